@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: Apache-2.0
+# The workstation build, configured by ./dev. Android.bp is the build of record.
+cmake_minimum_required(VERSION 3.25)
+project(sdcardfs-ext LANGUAGES C CXX)
+
+if(NOT OUT_DIR OR NOT LIBBPF_PREFIX OR NOT LIBFUSE_PREFIX OR NOT UAPI_INCLUDE_DIR)
+    message(FATAL_ERROR "Run ./dev build: it builds the libraries that this project needs.")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${OUT_DIR}/bin")
+add_compile_options(-O2 -gline-tables-only -gdwarf-4 -Wall -Wextra -Werror)
+add_link_options(-fuse-ld=lld)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Bpf.cmake)
+include(cmake/Tests.cmake)
+
+file(GLOB components CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */CMakeLists.txt)
+foreach(component bpf_progs sdcardfs-ext vts-tests perf)
+    if("${component}/CMakeLists.txt" IN_LIST components)
+        add_subdirectory(${component})
+    endif()
+endforeach()
+
+write_test_lists()
+add_programs_target()

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: Apache-2.0
+# GoogleTest programs, and the lists from which ./dev test runs them.
+
+function(add_gtest place name)
+    add_executable(${name} ${ARGN})
+    target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
+    # Optimising the assertion macros doubles the compile time and gains nothing.
+    target_compile_options(${name} PRIVATE -O0)
+    set_property(GLOBAL APPEND PROPERTY ${place}_tests ${name})
+endfunction()
+
+function(add_host_test name)
+    add_gtest(host ${name} ${ARGN})
+endfunction()
+
+function(add_guest_test name)
+    add_gtest(guest ${name} ${ARGN})
+endfunction()
+
+function(write_test_lists)
+    foreach(place host guest)
+        get_property(tests GLOBAL PROPERTY ${place}_tests)
+        list(JOIN tests "\n" lines)
+        file(WRITE "${PROJECT_BINARY_DIR}/${place}_tests.txt" "${lines}")
+    endforeach()
+endfunction()
+
+# Target "programs": every executable and BPF object, without the tests.
+function(add_programs_target)
+    get_property(host_tests GLOBAL PROPERTY host_tests)
+    get_property(guest_tests GLOBAL PROPERTY guest_tests)
+    get_property(programs GLOBAL PROPERTY BPF_OBJECTS)
+    set(directories "${PROJECT_SOURCE_DIR}")
+    while(directories)
+        list(POP_FRONT directories directory)
+        get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+        list(APPEND directories ${children})
+        get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+        foreach(target IN LISTS targets)
+            get_target_property(type ${target} TYPE)
+            if(type STREQUAL "EXECUTABLE" AND NOT target IN_LIST host_tests
+                    AND NOT target IN_LIST guest_tests)
+                list(APPEND programs ${target})
+            endif()
+        endforeach()
+    endwhile()
+    add_custom_target(programs DEPENDS ${programs})
+endfunction()

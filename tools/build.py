@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: Apache-2.0
+"""./dev build: prerequisites, libraries, the FUSE driver and the CMake project."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from tools import apt, cache, fuse_module, libraries, linux, paths
+from tools.process import JOBS, DevError, run
+
+# Enough for the kernel and the libraries, which then build while the large packages install.
+_EARLY_PACKAGES = (
+    *("debian-archive-keyring", "dpkg-dev", "dwarves", "gcc", "gcc-12", "git", "libc6-dev"),
+    *("libelf-dev", "make", "meson", "ninja-build", "perl", "xz-utils", "zlib1g-dev", "zstd"),
+)
+_LATE_PACKAGES = (
+    *("clang-19", "cmake", "lld-19", "llvm-19", "e2fsprogs", "qemu-system-x86"),
+    *(f"android-lib{name}-dev" for name in ("base", "cutils", "log", "ziparchive")),
+    *("libcap-dev", "libfmt-dev", "libgmock-dev", "libgtest-dev", "libjsoncpp-dev"),
+)
+
+KERNEL_TARGET = "kernel"
+
+
+def output_lock() -> AbstractContextManager[None]:
+    return cache.locked(paths.out_dir() / ".lock")
+
+
+def build(targets: Sequence[str] = ()) -> None:
+    """Builds CMake targets and KERNEL_TARGET; with no targets, everything."""
+    targets = targets or (KERNEL_TARGET, "all")
+    with output_lock():
+        _prepare_host()
+        with ThreadPoolExecutor() as pool:
+            installed = pool.submit(apt.install, _LATE_PACKAGES)
+            libfuse = pool.submit(libraries.libfuse)
+            linux.packages()
+            jobs = [pool.submit(linux.headers), pool.submit(linux.boot_files)]
+            linux.source()
+            for job in jobs:
+                job.result()
+            driver = pool.submit(fuse_module.build) if KERNEL_TARGET in targets else None
+            libbpf = libraries.libbpf()
+            installed.result()
+            _configure(libbpf, libfuse.result())
+            if cmake_targets := [target for target in targets if target != KERNEL_TARGET]:
+                _ninja(cmake_targets)
+            if driver:
+                driver.result()
+
+
+def _prepare_host() -> None:
+    for directory, variable in ((paths.out_dir(), "OUT"), (paths.cache_dir(), "CACHE")):
+        if re.search(r"[^\w/.+@~-]", str(directory)):
+            raise DevError(
+                f"the kernel's build cannot work in '{directory}': "
+                f"set SDCARDFS_EXT_{variable} to a path without spaces or punctuation"
+            )
+    apt.install(_EARLY_PACKAGES)
+
+
+def _configure(libbpf: Path, libfuse: Path) -> None:
+    settings = {
+        "CMAKE_C_COMPILER": "clang-19",
+        "CMAKE_CXX_COMPILER": "clang++-19",
+        "OUT_DIR": paths.out_dir(),
+        "LIBBPF_PREFIX": libbpf,
+        "LIBFUSE_PREFIX": libfuse,
+        "UAPI_INCLUDE_DIR": linux.source() / "uapi",
+    }
+    command = ["cmake", "--fresh", "-GNinja", f"-S{paths.ROOT}", f"-B{paths.cmake_dir()}"]
+    command += [f"-D{name}={value}" for name, value in settings.items()]
+
+    def configure() -> None:
+        run(command, failure="CMake cannot configure the project")
+
+    cache.if_changed(paths.cmake_dir() / "configured.stamp", cache.digest(command), configure)
+
+
+def _ninja(targets: Sequence[str]) -> None:
+    """Shows ninja's progress on stderr, and nothing when there is no work."""
+    with subprocess.Popen(
+        ["ninja", f"-j{JOBS}", *targets],
+        cwd=paths.cmake_dir(),
+        env={**os.environ, "NINJA_STATUS": "[%f/%t] "},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as ninja:
+        for line in ninja.stdout or ():
+            if not re.search(r"^ninja: no work to do|\] Re-checking globbed directories", line):
+                sys.stderr.write(line)
+    if ninja.returncode != 0:
+        raise DevError("the build failed")

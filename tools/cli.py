@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The command line of ./dev."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools import apt, build, demo, series
+from tools.guest import qemu
+from tools.guest.config import DEFAULT_TIMEOUT, Guest
+from tools.process import DevError, report, say
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = _parser().parse_args(argv)
+    # Every uid in the guest runs what is built here.
+    os.umask(0o022)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return int(arguments.action(arguments) or 0)
+    except DevError as error:
+        report(error)
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Or Python complains again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./dev", description="Build, test and run sdcardfs-ext. See docs/development.md."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    sub = commands.add_parser("demo", help="launch a game on ext4 and in each tier")
+    sub.add_argument("--obb", type=Path, metavar="FILE", help="your own OBB, in zip format")
+    sub.set_defaults(action=lambda arguments: demo.demo(arguments.obb))
+
+    sub = commands.add_parser("build", help="build the FUSE driver, programs and tests")
+    sub.add_argument(
+        "targets", nargs="*", metavar="TARGET", help="kernel, programs or any CMake target"
+    )
+    sub.set_defaults(action=lambda arguments: build.build(arguments.targets))
+
+    sub = commands.add_parser("vm", help="run a command as root in the test guest")
+    sub.add_argument("--count", action="store_true", help="make the clock count instructions")
+    sub.add_argument("--arch", choices=("x86_64", "arm64"), default="x86_64")
+    sub.add_argument("--kernel", choices=("patched", "stock"), default="patched")
+    sub.add_argument("--cpus", type=_positive, metavar="N", help="default: 2, or 1 with --count")
+    sub.add_argument(
+        "--timeout",
+        type=_positive,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="default: %(default)d",
+    )
+    sub.add_argument("--no-build", action="store_true", help="use what was last built")
+    sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    sub.set_defaults(action=_vm)
+
+    sub = commands.add_parser("series", help="write the kernel patches for git am")
+    sub.add_argument("directory", type=Path, metavar="DIR")
+    sub.set_defaults(action=_series)
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _vm(arguments: argparse.Namespace) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise DevError("name a command to run, as in: ./dev vm -- uname -r")
+    if arguments.arch != "x86_64":
+        raise DevError(f"there is no {arguments.arch} guest yet: use --arch x86_64")
+    guest = Guest(
+        command,
+        patched=arguments.kernel == "patched",
+        count=arguments.count,
+        cpus=arguments.cpus or (1 if arguments.count else 2),
+        timeout=arguments.timeout,
+    )
+    if not arguments.no_build:
+        build.build([build.KERNEL_TARGET, "all"] if guest.patched else ["all"])
+    return qemu.run(guest)
+
+
+def _series(arguments: argparse.Namespace) -> None:
+    apt.install(["git"])
+    for patch in series.export(arguments.directory):
+        print(patch)

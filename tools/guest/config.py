@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What one boot of the guest is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+GIB = 1 << 30
+DEFAULT_TIMEOUT = 900.0
+DEFAULT_DATA_SIZE = 8 * GIB
+
+
+@dataclass(frozen=True)
+class Guest:
+    command: Sequence[str]
+    patched: bool = True
+    # The guest's clock counts instructions.
+    count: bool = False
+    cpus: int = 2
+    timeout: float = DEFAULT_TIMEOUT
+    data_size: int = DEFAULT_DATA_SIZE
+    cwd: Path = field(default_factory=Path.cwd)
+    # Host paths that must be visible even where the guest has a file system of its own.
+    needs: Sequence[Path] = ()
+
+    @property
+    def kernel(self) -> str:
+        return "patched" if self.patched else "stock"

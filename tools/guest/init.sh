@@ -1,0 +1,132 @@
+#!/busybox sh
+# SPDX-License-Identifier: Apache-2.0
+# shellcheck shell=dash disable=SC2154
+# The guest's first process. /run.sh, from initramfs.py, has this run's variables and the
+# functions share_host_files, expose_host_paths and run_command. A failure here ends init, and
+# the host shows the console.
+set -eu
+
+# The helpers for /run.sh take absolute host paths.
+
+share() {
+    mkdir "/new$1"
+    mount -o bind "/host$1" "/new$1"
+}
+
+# Directories in /layers hide the modes of the host's.
+share_searchable() {
+    mkdir "/new$1"
+    mount -t overlay -o "ro,lowerdir=/layers$1:/host$1" host "/new$1"
+}
+
+expose() {
+    if [ -d "/host$1" ]; then
+        mkdir -p "/new$1"
+    elif [ ! -e "/new$1" ]; then
+        mkdir -p "/new${1%/*}"
+        : >"/new$1"
+    fi
+    mount -o bind "/host$1" "/new$1"
+}
+
+assemble_root() {
+    mkdir /dev/shm /dev/pts /host /layers /new
+    for module in $modules; do
+        insmod "/$module.ko"
+    done
+    mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
+    mount -t tmpfs -o mode=755 layers /layers
+    mount -t tmpfs -o mode=755 root /new
+
+    cd /new
+    mkdir data dev mnt proc run sys tmp /layers/tmp /layers/.work
+    chmod 1777 /layers/tmp
+    mount -o move /dev dev
+    mount -t proc proc proc
+    mount -t sysfs sysfs sys
+    mount -t devpts devpts dev/pts
+    mount -t tmpfs shm dev/shm
+    mount -t tmpfs -o mode=755 mnt mnt
+    mount -t tmpfs -o mode=755 run run
+    mount -t bpf bpf sys/fs/bpf
+    mount -t cgroup2 cgroup2 sys/fs/cgroup
+    mount -t fusectl fusectl sys/fs/fuse/connections
+    mount -t tracefs tracefs sys/kernel/tracing
+    ln -s /proc/self/fd dev/fd
+    ln -s fd/0 dev/stdin
+    ln -s fd/1 dev/stdout
+    ln -s fd/2 dev/stderr
+    chmod 666 dev/fuse
+
+    mount -t ext4 -o noatime,usrquota,grpquota,prjquota dev/vda data
+    rmdir data/lost+found
+    mkdir -p data/local/tmp
+    chmod 1777 data/local/tmp
+
+    share_host_files
+    mount -t overlay -o lowerdir=/host/tmp,upperdir=/layers/tmp,workdir=/layers/.work tmp tmp
+    expose_host_paths
+
+    mkdir run/init
+    cp /busybox /init /run.sh run/init
+    exec switch_root /new /run/init/busybox sh /run/init/init serve
+}
+
+load_programs() {
+    if [ ! -e "$loader" ]; then
+        return
+    fi
+    if ! output=$("$loader" "$bpf_object" 2>&1); then
+        printf '%s\ndev: the BPF programs did not load\n' "$output" >&2
+        exit 125
+    fi
+}
+
+# Copies a pipe to a port. The command cannot have the port itself, which opens only once and so
+# would break /dev/stdout.
+relay() {
+    mkfifo -m 666 "$1"
+    cat "$1" >"$2" &
+}
+
+serve() {
+    cd /run/init
+    echo 7 >/proc/sys/kernel/printk
+    # The ports appear when the host has answered the driver.
+    until stdout_port=$(ls /dev/vport*p1) && stderr_port=$(ls /dev/vport*p2); do
+        sleep 0.01
+    done 2>/dev/null
+    relay stdout "$stdout_port"
+    relay stderr "$stderr_port"
+
+    mkdir /sys/fs/cgroup/command
+    status=0
+    (
+        echo 0 >/sys/fs/cgroup/command/cgroup.procs
+        if [ -n "$loader" ]; then
+            load_programs
+        fi
+        run_command
+    ) </dev/null >stdout 2>stderr || status=$?
+
+    # What the command left running holds the pipes open. Ending it also takes the driver
+    # through the loss of its daemons while the console is still watched.
+    echo 1 >/sys/fs/cgroup/command/cgroup.kill
+    wait
+    printf '%s%s\n' "$end_marker" "$status" >"$stdout_port"
+    printf '%s%s\n' "$end_marker" "$status" >"$stderr_port"
+    # The host stops QEMU once it has read everything. No timer: --count would skip ahead to it.
+    read -r _ </dev/console
+}
+
+# shellcheck source=/dev/null
+. "${0%/*}/run.sh"
+if [ "${1-}" = serve ]; then
+    serve
+else
+    # The shell starts its applets through /proc/self/exe.
+    /busybox mkdir -p /dev /proc
+    /busybox mount -t proc proc /proc
+    mount -t devtmpfs dev /dev
+    assemble_root
+fi

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The initramfs of one boot: init.sh, the modules, and the script that describes the run."""
+
+import os
+import shlex
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tools import fuse_module, linux, paths
+from tools.guest.config import Guest
+from tools.process import DevError, quote
+
+# The guest mounts its own file systems here.
+_GUEST_OWNED = tuple(map(Path, ("/data", "/dev", "/mnt", "/proc", "/run", "/sys", "/tmp")))
+
+
+def create(guest: Guest, end_marker: str) -> bytes:
+    modules = [linux.boot_files() / f"{name}.ko" for name in linux.GUEST_MODULES]
+    if guest.patched:
+        if not fuse_module.path().exists():
+            raise DevError("the FUSE driver is not built: run ./dev build")
+        modules.append(fuse_module.path())
+    files = {path.name: path.read_bytes() for path in (*modules, linux.boot_files() / "busybox")}
+    files["init"] = Path(__file__).with_name("init.sh").read_bytes()
+    files["run.sh"] = os.fsencode(_run_script(guest, modules, end_marker))
+    return cpio(files)
+
+
+def cpio(files: Mapping[str, bytes]) -> bytes:
+    """An archive of executable files in the "newc" format."""
+    archive = bytearray()
+    for inode, (name, content) in enumerate([*files.items(), ("TRAILER!!!", b"")], 1):
+        fields = (inode, stat.S_IFREG | 0o755, 0, 0, 1, 0, len(content), 0, 0, 0, 0)
+        header = "070701" + "".join(f"{value:08x}" for value in (*fields, len(name) + 1, 0))
+        for part in (f"{header}{name}\0".encode(), content):
+            archive += part
+            archive += bytes(-len(archive) % 4)
+    return bytes(archive)
+
+
+def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
+    bpf_object = paths.out_dir() / "etc/bpf/sdcardfsExt.bpf"
+    variables = {
+        "modules": " ".join(module.stem for module in modules),
+        "loader": paths.bin_dir() / "sdcardfs-ext-loader" if guest.patched else "",
+        "bpf_object": bpf_object,
+        "end_marker": end_marker,
+    }
+    environment = {
+        "PATH": f"{paths.bin_dir()}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        "HOME": "/root",
+        "LANG": "C.UTF-8",
+        "SDCARDFS_EXT_GUEST": guest.kernel,
+        "SDCARDFS_EXT_BPF_OBJECT": bpf_object,
+    }
+    # The host's env, so that busybox does not put its own applet in place of the command.
+    start = ["exec", "/usr/bin/env", "-i", *(f"{k}={v}" for k, v in environment.items())]
+    # env would take a command with "=" in its name for one more variable.
+    start += ["/bin/sh", "-c", 'exec "$@"', "dev", *guest.command]
+    needed = sorted({paths.ROOT, paths.out_dir(), guest.cwd, *guest.needs})
+    functions: dict[str, list[list[str]]] = {
+        "share_host_files": _share_commands(needed),
+        "expose_host_paths": _expose_commands(needed),
+        "run_command": [["cd", str(guest.cwd)], start],
+    }
+    lines = [f"{name}={shlex.quote(str(value))}" for name, value in variables.items()]
+    for name, commands in functions.items():
+        lines += [f"{name}() {{", ":", *map(quote, commands), "}"]
+    return "\n".join(lines) + "\n"
+
+
+def _share_commands(needed: Iterable[Path]) -> list[list[str]]:
+    """Shares the host's top-level directories, so that any uid can reach the `needed` paths."""
+    closed = {
+        directory
+        for path in needed
+        for directory in (path, *path.parents)
+        if directory.is_dir() and not directory.stat().st_mode & stat.S_IXOTH
+    }
+    commands = [["mkdir", "-p", f"/layers{directory}"] for directory in sorted(closed)]
+    for entry in sorted(Path("/").iterdir()):
+        if entry in _GUEST_OWNED:
+            continue
+        if entry.is_symlink():
+            commands.append(["ln", "-s", os.readlink(entry), f"/new{entry}"])
+        elif any(directory.is_relative_to(entry) for directory in closed):
+            commands.append(["share_searchable", str(entry)])
+        elif entry.is_dir():
+            commands.append(["share", str(entry)])
+        elif entry.is_file():
+            commands.append(["expose", str(entry)])
+    return commands
+
+
+def _expose_commands(needed: Iterable[Path]) -> list[list[str]]:
+    """Binds host paths, read-only, into the file systems that the guest mounts over them."""
+    disks = [path for path in Path("/mnt").glob("*") if os.path.ismount(path)]
+    return [
+        ["expose", str(path)]
+        for path in sorted({*needed, *disks})
+        if any(parent in _GUEST_OWNED for parent in path.parents)
+    ]
