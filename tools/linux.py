@@ -64,7 +64,8 @@ def _deb(pattern: str) -> Path:
 def source() -> Path:
     """The few parts of the source tree that we use, and in uapi/ headers for user space."""
     deb = _deb(_SOURCE_PACKAGE)
-    members = [f"{_SOURCE_PACKAGE}/{p}" for p in {*PATCHABLE, *_SOURCE_TOOLS, *_UAPI_HEADERS}]
+    parts = sorted({*PATCHABLE, *_SOURCE_TOOLS, *_UAPI_HEADERS})
+    members = [f"{_SOURCE_PACKAGE}/{part}" for part in parts]
 
     def produce(directory: Path) -> None:
         pipeline(
@@ -78,7 +79,7 @@ def source() -> Path:
         for header in _UAPI_HEADERS:
             shutil.copy(directory / header, directory / "uapi/linux")
 
-    return cache.step("linux-source", "unpacking kernel sources", produce, deb.name, sorted(members))
+    return cache.step("linux-source", "unpacking kernel sources", produce, deb.name, members)
 
 
 def headers() -> Path:

@@ -2,45 +2,38 @@
 # SPDX-License-Identifier: Apache-2.0
 # shellcheck shell=dash disable=SC2154
 # The guest's first process. /run.sh, from initramfs.py, has this run's variables and the
-# functions share_host_files, expose_host_paths and run_command. A failure here ends init, and
+# functions make_layers, share_host_files and run_command. A failure here ends init, and
 # the host shows the console.
 set -eu
 
-# The helpers for /run.sh take absolute host paths.
-
+# share VIEW PATH shows the host's PATH, read-only. VIEW is /host, or /open, where the directories
+# in /layers hide the modes of the host's.
 share() {
-    mkdir "/new$1"
-    mount -o bind "/host$1" "/new$1"
-}
-
-# Directories in /layers hide the modes of the host's.
-share_searchable() {
-    mkdir "/new$1"
-    mount -t overlay -o "ro,lowerdir=/layers$1:/host$1" host "/new$1"
-}
-
-expose() {
-    if [ -d "/host$1" ]; then
-        mkdir -p "/new$1"
-    elif [ ! -e "/new$1" ]; then
-        mkdir -p "/new${1%/*}"
-        : >"/new$1"
+    if [ -d "$1$2" ]; then
+        mkdir -p "/new$2"
+    elif [ ! -e "/new$2" ]; then
+        mkdir -p "/new${2%/*}"
+        : >"/new$2"
     fi
-    mount -o bind "/host$1" "/new$1"
+    mount -o bind "$1$2" "/new$2"
 }
 
 assemble_root() {
-    mkdir /dev/shm /dev/pts /host /layers /new
+    mkdir /dev/shm /dev/pts /host /layers /new /open /scratch
     for module in $modules; do
         insmod "/$module.ko"
     done
     mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
     mount -t tmpfs -o mode=755 layers /layers
+    mount -t tmpfs scratch /scratch
+    mkdir /layers/tmp /scratch/upper /scratch/work
+    chmod 1777 /scratch/upper
+    make_layers
+    mount -t overlay -o ro,lowerdir=/layers:/host host /open
     mount -t tmpfs -o mode=755 root /new
 
     cd /new
-    mkdir data dev mnt proc run sys tmp /layers/tmp /layers/.work
-    chmod 1777 /layers/tmp
+    mkdir data dev mnt proc run sys tmp
     mount -o move /dev dev
     mount -t proc proc proc
     mount -t sysfs sysfs sys
@@ -63,9 +56,9 @@ assemble_root() {
     mkdir -p data/local/tmp
     chmod 1777 data/local/tmp
 
+    mount -t overlay \
+        -o lowerdir=/layers/tmp:/host/tmp,upperdir=/scratch/upper,workdir=/scratch/work tmp tmp
     share_host_files
-    mount -t overlay -o lowerdir=/host/tmp,upperdir=/layers/tmp,workdir=/layers/.work tmp tmp
-    expose_host_paths
 
     mkdir run/init
     cp /busybox /init /run.sh run/init
@@ -100,14 +93,17 @@ serve() {
     relay stderr "$stderr_port"
 
     mkdir /sys/fs/cgroup/command
-    status=0
+    set +e
     (
+        set -e
         echo 0 >/sys/fs/cgroup/command/cgroup.procs
         if [ -n "$loader" ]; then
             load_programs
         fi
         run_command
-    ) </dev/null >stdout 2>stderr || status=$?
+    ) </dev/null >stdout 2>stderr
+    status=$?
+    set -e
 
     # What the command left running holds the pipes open. Ending it also takes the driver
     # through the loss of its daemons while the console is still watched.

@@ -4,7 +4,7 @@
 import os
 import shlex
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tools import fuse_module, linux, paths
@@ -59,9 +59,10 @@ def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
     # env would take a command with "=" in its name for one more variable.
     start += ["/bin/sh", "-c", 'exec "$@"', "dev", *guest.command]
     needed = sorted({paths.ROOT, paths.out_dir(), guest.cwd, *guest.needs})
+    closed = _closed_directories(needed)
     functions: dict[str, list[list[str]]] = {
-        "share_host_files": _share_commands(needed),
-        "expose_host_paths": _expose_commands(needed),
+        "make_layers": [["mkdir", "-p", f"/layers{directory}"] for directory in closed],
+        "share_host_files": _share_commands(needed, closed),
         "run_command": [["cd", str(guest.cwd)], start],
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in variables.items()]
@@ -70,34 +71,23 @@ def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _share_commands(needed: Iterable[Path]) -> list[list[str]]:
-    """Shares the host's top-level directories, so that any uid can reach the `needed` paths."""
-    closed = {
-        directory
-        for path in needed
-        for directory in (path, *path.parents)
-        if directory.is_dir() and not directory.stat().st_mode & stat.S_IXOTH
-    }
-    commands = [["mkdir", "-p", f"/layers{directory}"] for directory in sorted(closed)]
-    for entry in sorted(Path("/").iterdir()):
-        if entry in _GUEST_OWNED:
-            continue
-        if entry.is_symlink():
-            commands.append(["ln", "-s", os.readlink(entry), f"/new{entry}"])
-        elif any(directory.is_relative_to(entry) for directory in closed):
-            commands.append(["share_searchable", str(entry)])
-        elif entry.is_dir():
-            commands.append(["share", str(entry)])
-        elif entry.is_file():
-            commands.append(["expose", str(entry)])
-    return commands
+def _closed_directories(needed: Iterable[Path]) -> list[Path]:
+    """The directories that would keep other uids from the `needed` paths, such as a 0700 home."""
+    on_the_way = {directory for path in needed for directory in (path, *path.parents)}
+    return sorted(d for d in on_the_way if d.is_dir() and not d.stat().st_mode & stat.S_IXOTH)
 
 
-def _expose_commands(needed: Iterable[Path]) -> list[list[str]]:
-    """Binds host paths, read-only, into the file systems that the guest mounts over them."""
+def _share_commands(needed: Iterable[Path], closed: Sequence[Path]) -> list[list[str]]:
+    """Shares the host's top level, then what is `needed` inside the guest's own file systems."""
+    top_level = [entry for entry in sorted(Path("/").iterdir()) if entry not in _GUEST_OWNED]
     disks = [path for path in Path("/mnt").glob("*") if os.path.ismount(path)]
-    return [
-        ["expose", str(path)]
-        for path in sorted({*needed, *disks})
-        if any(parent in _GUEST_OWNED for parent in path.parents)
-    ]
+    covered = [p for p in sorted({*needed, *disks}) if not set(p.parents).isdisjoint(_GUEST_OWNED)]
+    commands = []
+    for path in top_level + covered:
+        if path.is_symlink():
+            commands.append(["ln", "-s", os.readlink(path), f"/new{path}"])
+        elif path.is_dir() or path.is_file():
+            # The overlay makes look-ups slower, so it serves only the trees that need it.
+            hides_modes = any(directory.is_relative_to(path) for directory in closed)
+            commands.append(["share", "/open" if hides_modes else "/host", str(path)])
+    return commands

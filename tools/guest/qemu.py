@@ -53,7 +53,8 @@ def _kvm_works() -> bool:
             (directory / "failure").write_text(f"{error.output}\n{error}\n")
 
     host = os.uname()
-    return (cache.step("kvm", "trying KVM", produce, host.nodename, host.release) / "works").exists()
+    verdict = cache.step("kvm", "trying KVM", produce, host.nodename, host.release)
+    return (verdict / "works").exists()
 
 
 def _boot(guest: Guest, stdout: Sink, stderr: Sink, *, kvm: bool) -> int:
@@ -134,7 +135,8 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     command += ["-display", "none", "-nic", "none", "-m", "2G", "-smp", str(guest.cpus)]
     command += ["-kernel", str(linux.boot_files() / "vmlinux"), "-append", " ".join(options)]
     command += ["-device", "virtio-serial-pci,max_ports=3"]
-    command += ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
+    share = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
+    command += ["-virtfs", share]
     if kvm:
         return [*command, "-accel", "kvm", "-cpu", "host"]
     # With fast string moves the guest copies by the byte, each counted as an instruction.
