@@ -35,7 +35,7 @@ def build(targets: Sequence[str] = ()) -> None:
     """Builds CMake targets and KERNEL_TARGET; with no targets, everything."""
     targets = targets or (KERNEL_TARGET, "all")
     with output_lock():
-        _prepare_host()
+        prepare_host()
         with ThreadPoolExecutor() as pool:
             installed = pool.submit(apt.install, _LATE_PACKAGES)
             libfuse = pool.submit(libraries.libfuse)
@@ -54,7 +54,7 @@ def build(targets: Sequence[str] = ()) -> None:
                 driver.result()
 
 
-def _prepare_host() -> None:
+def prepare_host() -> None:
     for directory, variable in ((paths.out_dir(), "OUT"), (paths.cache_dir(), "CACHE")):
         if re.search(r"[^\w/.+@~-]", str(directory)):
             raise DevError(

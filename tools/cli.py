@@ -8,10 +8,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import apt, build, demo, series
+from tools import apt, build, demo, lint, series, suite
 from tools.guest import qemu
 from tools.guest.config import DEFAULT_TIMEOUT, Guest
 from tools.process import DevError, report, say
+from tools.results import Results
 
 
 def main(argv: Sequence[str]) -> int:
@@ -45,6 +46,14 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--obb", type=Path, metavar="FILE", help="your own OBB, in zip format")
     sub.set_defaults(action=lambda arguments: demo.demo(arguments.obb))
 
+    sub = commands.add_parser("test", help="build, lint and run the tests")
+    sub.add_argument("--full", action="store_true", help="add the slow checks")
+    sub.set_defaults(action=lambda arguments: suite.test(full=arguments.full))
+
+    sub = commands.add_parser("lint", help="check style and types")
+    sub.add_argument("--fix", action="store_true", help="reformat, and mend what the tools can")
+    sub.set_defaults(action=_lint)
+
     sub = commands.add_parser("build", help="build the FUSE driver, programs and tests")
     sub.add_argument(
         "targets", nargs="*", metavar="TARGET", help="kernel, programs or any CMake target"
@@ -77,6 +86,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
     return int(text)
+
+
+def _lint(arguments: argparse.Namespace) -> int:
+    results = Results()
+    for name, check in lint.checks(fix=arguments.fix).items():
+        results.check(name, check)
+    return results.finish()
 
 
 def _vm(arguments: argparse.Namespace) -> int:

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: Apache-2.0
+"""clang-tidy over the last build, skipping the files that passed and have not changed since."""
+
+import functools
+import hashlib
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import cache, paths
+from tools.process import JOBS, capture, run, say
+
+
+def check() -> str:
+    """Returns the findings."""
+    database = paths.cmake_dir() / "compile_commands.json"
+    if not database.exists():
+        return ""
+    # The headers in kernel/ and bpf_progs/ are kernel C, which checkpatch covers.
+    headers = f"^{re.escape(str(paths.ROOT))}/(sdcardfs-ext|vts-tests|perf)/"
+    tidy = ["clang-tidy-19", "--quiet", f"-p={database.parent}", f"--header-filter={headers}"]
+    settings = (tidy, run([tidy[0], "--version"]), (paths.ROOT / ".clang-tidy").read_text())
+    dependencies = parse_dependencies(run(["ninja", "-t", "deps"], cwd=paths.cmake_dir()))
+    passed = paths.cache_dir() / "clang-tidy"
+    passed.mkdir(parents=True, exist_ok=True)
+
+    @functools.cache
+    def fingerprint(file: str) -> str:
+        path = paths.cmake_dir() / file
+        # Ninja also remembers objects that the build no longer has, and their deleted headers.
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else ""
+
+    pending = {}
+    for unit in json.loads(database.read_text()):
+        inputs = [fingerprint(file) for file in dependencies[unit["file"]]]
+        stamp = passed / cache.digest(settings, unit["command"], inputs)
+        if not stamp.exists():
+            pending[stamp] = unit["file"]
+
+    def check_file(stamp: Path) -> str:
+        say(f"clang-tidy {Path(pending[stamp]).relative_to(paths.ROOT)}")
+        result = capture([*tidy, pending[stamp]])
+        if result.returncode == 0:
+            stamp.touch()
+            return ""
+        return result.stdout or f"{pending[stamp]}: clang-tidy ended with {result.returncode}\n"
+
+    with ThreadPoolExecutor(JOBS) as pool:
+        return "".join(pool.map(check_file, pending))
+
+
+def parse_dependencies(listing: str) -> dict[str, list[str]]:
+    """From `ninja -t deps`, each source file with all that it reads, itself included."""
+    sources: dict[str, list[str]] = {}
+    for block in listing.split("\n\n"):
+        if files := [line.strip() for line in block.splitlines() if line.startswith(" ")]:
+            sources.setdefault(files[0], []).extend(files)
+    return sources
