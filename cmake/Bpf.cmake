@@ -8,13 +8,16 @@ function(add_bpf_object name source)
     cmake_path(ABSOLUTE_PATH source)
     set(unstripped "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
     set(object "${OUT_DIR}/etc/bpf/${name}.bpf")
+    # Keeps <stdint.h> away from glibc. -ffreestanding would also disable builtins, unlike Soong.
+    set(no_libc -U__STDC_HOSTED__ -D__STDC_HOSTED__=0 -Wno-builtin-macro-redefined)
     add_custom_command(
         OUTPUT "${unstripped}"
-        COMMAND "${CMAKE_C_COMPILER}" --target=bpf -mcpu=v1 -ffreestanding
+        COMMAND "${CMAKE_C_COMPILER}" --target=bpf -mcpu=v1 ${no_libc}
             -O2 -g -Wall -Wextra -Werror -DENABLE_LIBBPF
             -I "${CMAKE_CURRENT_SOURCE_DIR}"
             -I "${PROJECT_SOURCE_DIR}/bpf_progs/include"
             -I "${PROJECT_SOURCE_DIR}/kernel/include/uapi"
+            -I "${PROJECT_SOURCE_DIR}/sdcardfs-ext/libextfuse/include"
             -isystem "${LIBBPF_PREFIX}/include"
             -isystem "${UAPI_INCLUDE_DIR}"
             -idirafter "/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"
