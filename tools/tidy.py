@@ -31,12 +31,16 @@ def check() -> str:
         # Ninja also remembers objects that the build no longer has, and their deleted headers.
         return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else ""
 
-    pending = {}
+    # One run of clang-tidy covers every way in which a file is compiled.
+    commands: dict[str, list[str]] = {}
     for unit in json.loads(database.read_text()):
-        inputs = [fingerprint(file) for file in dependencies[unit["file"]]]
-        stamp = passed / cache.digest(settings, unit["command"], inputs)
+        commands.setdefault(unit["file"], []).append(unit["command"])
+    pending = {}
+    for source, variants in commands.items():
+        inputs = [fingerprint(file) for file in sorted(set(dependencies[source]))]
+        stamp = passed / cache.digest(settings, variants, inputs)
         if not stamp.exists():
-            pending[stamp] = unit["file"]
+            pending[stamp] = source
 
     def check_file(stamp: Path) -> str:
         say(f"clang-tidy {Path(pending[stamp]).relative_to(paths.ROOT)}")
