@@ -66,9 +66,6 @@ assemble_root() {
 }
 
 load_programs() {
-    if [ ! -e "$loader" ]; then
-        return
-    fi
     if ! output=$("$loader" "$bpf_object" 2>&1); then
         printf '%s\ndev: the BPF programs did not load\n' "$output" >&2
         exit 125
