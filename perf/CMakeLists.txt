@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: Apache-2.0
+
+add_library(obb_launch STATIC
+    obb-launch/asset_reader.cpp
+    obb-launch/busy_time.cpp
+    obb-launch/file.cpp
+    obb-launch/generate.cpp
+    obb-launch/launch.cpp
+    obb-launch/loose.cpp
+    obb-launch/obb.cpp
+    obb-launch/options.cpp
+    obb-launch/unpack.cpp
+    obb-launch/zip_diagnosis.cpp)
+target_link_libraries(obb_launch PUBLIC android::base android::ziparchive ZLIB::ZLIB)
+
+add_executable(obb-launch obb-launch/main.cpp)
+target_link_libraries(obb-launch PRIVATE obb_launch jsoncpp::jsoncpp)
+
+add_host_test(obb_launch_test obb-launch/obb_launch_test.cpp)
+target_link_libraries(obb_launch_test PRIVATE obb_launch)

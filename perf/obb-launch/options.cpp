@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "options.h"
+
+#include <inttypes.h>
+
+#include <algorithm>
+#include <charconv>
+#include <string_view>
+#include <vector>
+
+#include <android-base/stringprintf.h>
+
+namespace android::obb_launch {
+
+using base::Error;
+using base::Result;
+
+namespace {
+
+struct Syntax {
+    Command command;
+    std::vector<std::string_view> flags;
+};
+
+Result<Syntax> FindSyntax(const std::string& name) {
+    if (name == "generate") {
+        return Syntax{Command::kGenerate, {"--obb", "--size", "--assets", "--seed"}};
+    }
+    if (name == "unpack") return Syntax{Command::kUnpack, {"--obb", "--loose"}};
+    if (name == "run") {
+        return Syntax{Command::kRun, {"--obb", "--loose", "--seed", "--uid", "--json"}};
+    }
+    return Error() << "unknown command '" << name << "'";
+}
+
+Result<uint64_t> ParseNumber(const std::string& flag, const std::string& text, uint64_t min,
+                             uint64_t max) {
+    uint64_t value = 0;
+    const char* end = text.data() + text.size();
+    const auto [next, error] = std::from_chars(text.data(), end, value);
+    if (error == std::errc() && next == end && value >= min && value <= max) return value;
+    return Error() << flag << " takes a number from " << min << " to " << max << ", not '" << text
+                   << "'";
+}
+
+Result<void> SetValue(Options& options, const std::string& flag, const std::string& value) {
+    const auto number = [&](uint64_t min, uint64_t max, auto store) -> Result<void> {
+        auto parsed = ParseNumber(flag, value, min, max);
+        if (!parsed.ok()) return parsed.error();
+        store(*parsed);
+        return {};
+    };
+    ObbSpec& spec = options.spec;
+    if (flag == "--size") return number(1, kMaxMebibytes, [&](auto n) { spec.bytes = n << 20; });
+    if (flag == "--assets") return number(1, kMaxAssets, [&](auto n) { spec.assets = n; });
+    if (flag == "--seed") return number(0, UINT64_MAX, [&](auto n) { spec.seed = n; });
+    // To setresuid(), the last value means "leave as it is".
+    if (flag == "--uid") return number(0, UINT32_MAX - 1, [&](auto n) { options.uid = n; });
+    (flag == "--obb" ? options.obb : options.loose) = value;
+    return {};
+}
+
+Result<void> CheckPaths(const Options& options) {
+    const bool obb = !options.obb.empty();
+    const bool loose = !options.loose.empty();
+    if (options.command == Command::kGenerate && !obb) return Error() << "generate needs --obb";
+    if (options.command == Command::kUnpack && !(obb && loose)) {
+        return Error() << "unpack needs --obb and --loose";
+    }
+    if (options.command == Command::kRun && obb == loose) {
+        return Error() << "run needs either --obb or --loose";
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<Options> ParseOptions(std::span<const std::string> args) {
+    if (args.empty()) return Error() << "no command given";
+    Options options;
+    const auto is_help = [](const std::string& arg) { return arg == "--help" || arg == "-h"; };
+    if (std::any_of(args.begin(), args.end(), is_help)) return options;
+
+    auto syntax = FindSyntax(args[0]);
+    if (!syntax.ok()) return syntax.error();
+    options.command = syntax->command;
+    for (size_t i = 1; i < args.size(); i++) {
+        const size_t equals = args[i].find('=');
+        const std::string flag = args[i].substr(0, equals);
+        if (std::find(syntax->flags.begin(), syntax->flags.end(), flag) == syntax->flags.end()) {
+            return Error() << args[0] << " does not take '" << flag << "'";
+        }
+        if (flag == "--json") {
+            if (equals != std::string::npos) return Error() << "--json takes no value";
+            options.json = true;
+            continue;
+        }
+        std::string value;
+        if (equals != std::string::npos) {
+            value = args[i].substr(equals + 1);
+        } else if (++i < args.size()) {
+            value = args[i];
+        }
+        if (value.empty()) return Error() << flag << " needs a value";
+        if (auto r = SetValue(options, flag, value); !r.ok()) return r.error();
+    }
+    if (auto r = CheckPaths(options); !r.ok()) return r.error();
+    return options;
+}
+
+std::string Usage() {
+    const ObbSpec defaults;
+    return base::StringPrintf(
+            "Starts as a game does: loads every asset, by pread or mmap, and checks its CRC.\n"
+            "\n"
+            "obb-launch generate --obb FILE [--size MIB] [--assets N] [--seed S]\n"
+            "    Write an OBB. By default, %" PRIu64 " MiB in %u assets from seed %" PRIu64
+            ".\n"
+            "obb-launch unpack --obb FILE --loose DIR\n"
+            "    Write an OBB's assets as loose files, into a new or empty directory.\n"
+            "obb-launch run (--obb FILE | --loose DIR) [--seed S] [--uid UID] [--json]\n"
+            "    Launch, loading in the order that the seed gives. With --uid, do it as that\n"
+            "    user and group, with no other groups. elapsed_ns is the launch's duration, and\n"
+            "    busy_ns, where the kernel tells, the CPU time of the whole system during it.\n",
+            defaults.bytes >> 20, defaults.assets, defaults.seed);
+}
+
+}  // namespace android::obb_launch
