@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: finding and holding a FUSE inode's backing inode.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/namei.h>
+
+/*
+ * Serials and directory versions both end up in d_time, so they come from one
+ * counter.  Zero matches nothing.
+ */
+unsigned long extfuse_next_serial(void)
+{
+	static atomic_long_t last;
+
+	return atomic_long_inc_return(&last) ?: atomic_long_inc_return(&last);
+}
+
+struct extfuse_backing *extfuse_backing_get(struct inode *inode)
+{
+	struct extfuse_backing *backing;
+
+	guard(rcu)();
+	do {
+		/* A count of zero means that it has just been replaced */
+		backing = extfuse_backing_rcu(inode);
+	} while (backing && !refcount_inc_not_zero(&backing->count));
+	return backing;
+}
+
+void extfuse_backing_put(struct extfuse_backing *backing)
+{
+	if (backing && refcount_dec_and_test(&backing->count)) {
+		/* RCU walk may still look at the dentry, which RCU frees too */
+		path_put(&backing->path);
+		kfree_rcu(backing, rcu);
+	}
+}
+
+static struct extfuse_backing *
+extfuse_backing_alloc(const struct path *path, unsigned int seq,
+		      const struct extfuse_place *place, u64 stamp)
+{
+	struct extfuse_backing *backing;
+
+	backing = kzalloc(sizeof(*backing), GFP_KERNEL_ACCOUNT);
+	if (!backing)
+		return NULL;
+
+	path_get(path);
+	backing->path = *path;
+	backing->seq = seq;
+	backing->place = *place;
+	atomic64_set(&backing->stamp, stamp);
+	refcount_set(&backing->count, 1);
+	return backing;
+}
+
+/*
+ * Consume @new.  Opens and the watch rely on a FUSE inode keeping one backing
+ * inode for life, so only the dentry and the tags can be replaced.
+ */
+static int extfuse_backing_install(struct inode *inode,
+				   struct extfuse_backing *new)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+	struct extfuse_backing *old;
+	int err = 0;
+
+	spin_lock(&fi->lock);
+	old = rcu_dereference_protected(fi->extfuse_backing,
+					lockdep_is_held(&fi->lock));
+	if (old && d_inode(old->path.dentry) != d_inode(new->path.dentry))
+		err = -ESTALE;
+	else
+		rcu_assign_pointer(fi->extfuse_backing, new);
+	spin_unlock(&fi->lock);
+
+	extfuse_backing_put(err ? new : old);
+	return err;
+}
+
+/* Remember that @old was at @place at @stamp.  Failing only costs time. */
+void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,
+			   const struct extfuse_place *place, u64 stamp)
+{
+	struct extfuse_backing *new;
+
+	if (extfuse_tag_equal(&old->place.tag, &place->tag) &&
+	    extfuse_tag_equal(&old->place.parent_tag, &place->parent_tag)) {
+		atomic64_set(&old->stamp, stamp);
+		return;
+	}
+
+	new = extfuse_backing_alloc(&old->path, old->seq, place, stamp);
+	if (new) {
+		new->serial = old->serial;
+		extfuse_backing_install(inode, new);
+	}
+}
+
+int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
+			const struct path *path, const struct extfuse_tag *tag)
+{
+	struct extfuse_place place = { .tag = *tag };
+	struct extfuse_backing *backing;
+	int err;
+
+	backing = extfuse_backing_alloc(path, 0, &place, 0);
+	if (!backing)
+		return -ENOMEM;
+	backing->is_root = true;
+
+	err = extfuse_watch_start(conn, root, d_inode(path->dentry));
+	if (err) {
+		extfuse_backing_put(backing);
+		return err;
+	}
+	return extfuse_backing_install(root, backing);
+}
+
+/*
+ * Look @name up in the backing directory, with the server's credentials.  The
+ * result is the file that the server meant by @inode, and had that name at @seq.
+ */
+static struct dentry *extfuse_find_backing(const struct path *dir,
+					   const struct qstr *name,
+					   struct inode *inode,
+					   unsigned int *seq)
+{
+	const struct cred *old_cred;
+	struct dentry *dentry;
+	bool found;
+
+	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), name->name,
+					      dir->dentry, name->len);
+	revert_creds(old_cred);
+	if (IS_ERR(dentry))
+		return PTR_ERR(dentry) == -ENOENT ? ERR_PTR(-ESTALE) : dentry;
+
+	spin_lock(&dentry->d_lock);
+	*seq = raw_read_seqcount(&dentry->d_seq);
+	found = !d_unhashed(dentry) && dentry->d_parent == dir->dentry &&
+		d_same_name(dentry, dir->dentry, name);
+	spin_unlock(&dentry->d_lock);
+
+	if (found && d_inode(dentry)->i_ino == inode->i_ino &&
+	    !inode_wrong_type(inode, d_inode(dentry)->i_mode))
+		return dentry;
+
+	dput(dentry);
+	return ERR_PTR(-ESTALE);
+}
+
+static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
+			     struct inode *inode, unsigned long *serial)
+{
+	struct extfuse_backing *parent, *backing;
+	u64 now = extfuse_stamp();
+	struct extfuse_place place;
+	struct path path;
+	unsigned int seq;
+	int err;
+
+	err = extfuse_get_place(dir, now, true, &place);
+	if (err)
+		return err;
+
+	parent = extfuse_backing_get(dir);
+	path.mnt = parent->path.mnt;
+	path.dentry = extfuse_find_backing(&parent->path, name, inode, &seq);
+	err = PTR_ERR_OR_ZERO(path.dentry);
+	if (err)
+		goto out_parent;
+
+	err = extfuse_derive(dir, NULL, name, true, &place);
+	if (!err && S_ISDIR(inode->i_mode))
+		err = extfuse_watch_start(extfuse_conn_of(dir), inode,
+					  d_inode(path.dentry));
+	if (err)
+		goto out_dentry;
+
+	err = -ENOMEM;
+	backing = extfuse_backing_alloc(&path, seq, &place, now);
+	if (!backing)
+		goto out_dentry;
+
+	*serial = extfuse_next_serial();
+	backing->serial = *serial;
+	err = extfuse_backing_install(inode, backing);
+
+out_dentry:
+	dput(path.dentry);
+out_parent:
+	extfuse_backing_put(parent);
+	return err;
+}
+
+/* A server that folds case, say, knows the file by another name */
+static noinline int extfuse_attach_renamed(struct inode *dir,
+					   const struct qstr *name,
+					   struct inode *inode,
+					   unsigned long *serial)
+{
+	char buf[NAME_MAX + 1];
+	struct qstr backing_name = QSTR_INIT(buf, 0);
+	struct extfuse_call call;
+	ssize_t len;
+
+	extfuse_call_init(&call, extfuse_conn_of(dir), FUSE_LOOKUP,
+			  get_node_id(inode));
+	call.name = name;
+	len = extfuse_ask(inode, EXTFUSE_ASK_NAME, &call, buf, NAME_MAX);
+	if (len <= 0)
+		return len ?: -ESTALE;
+
+	/* The lookup refuses slashes and dots */
+	buf[len] = '\0';
+	backing_name.len = len;
+	return extfuse_attach_as(dir, &backing_name, inode, serial);
+}
+
+/**
+ * extfuse_attach() - give an inode its backing inode and tags, or renew them
+ * @dir:    the FUSE directory
+ * @name:   a stable copy of the name in @dir
+ * @inode:  what the server said that @name is
+ * @serial: on success, the value for the d_time of the name's dentry
+ *
+ * Return: 0, -ESTALE if @name is not @inode any more, or another error.
+ */
+int extfuse_attach(struct inode *dir, const struct qstr *name,
+		   struct inode *inode, unsigned long *serial)
+{
+	int err = extfuse_attach_as(dir, name, inode, serial);
+
+	if (err == -ESTALE)
+		err = extfuse_attach_renamed(dir, name, inode, serial);
+	return err;
+}
+
+void extfuse_evict_inode(struct inode *inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	extfuse_watch_stop(inode);
+	extfuse_backing_put(rcu_replace_pointer(fi->extfuse_backing, NULL, true));
+}

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: files and directories that are opened without the server.
+ *
+ * Such a file has no handle in the server, which gets no FLUSH or RELEASE for
+ * it.  Requests that do reach the server carry a zero fh.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/backing-file.h>
+#include <linux/file.h>
+#include <linux/filelock.h>
+
+struct file_operations extfuse_file_operations __ro_after_init;
+struct file_operations extfuse_dir_operations __ro_after_init;
+static struct file_operations extfuse_backed_operations __ro_after_init;
+
+static struct file *extfuse_backing_file(struct file *file)
+{
+	return fuse_file_passthrough(file->private_data);
+}
+
+/* The VFS reads i_size without asking, in copy_file_range() for one */
+void extfuse_sync_size(struct inode *inode, struct inode *backing_inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	if (i_size_read(inode) == i_size_read(backing_inode))
+		return;
+
+	spin_lock(&fi->lock);
+	/* With cached opens the size belongs to the page cache */
+	if (fi->iocachectr <= 0)
+		i_size_write(inode, i_size_read(backing_inode));
+	spin_unlock(&fi->lock);
+}
+
+static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode)
+{
+	struct extfuse_place place;
+	int err;
+
+	if (fuse_is_bad(inode))
+		return -EIO;
+
+	err = extfuse_get_place(inode, extfuse_stamp(), true, &place);
+	if (err)
+		return err;
+	return extfuse_offer(inode, opcode, ACC_MODE(file->f_flags), &place, NULL);
+}
+
+static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
+{
+	struct fuse_file *ff = fuse_file_alloc(get_fuse_mount(inode), false);
+
+	if (ff) {
+		ff->nodeid = get_node_id(inode);
+		ff->open_flags = open_flags;
+	}
+	return ff;
+}
+
+/* The gate has judged the caller; the backing file judges the server */
+static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
+					 const struct cred *cred)
+{
+	struct extfuse_backing *backing = extfuse_backing_get(inode);
+	const struct path *path = &backing->path;
+	const struct cred *old_cred;
+	struct file *backing_file;
+	int err;
+
+	extfuse_sync_size(inode, d_inode(path->dentry));
+
+	old_cred = override_creds(cred);
+	err = generic_file_open(inode, file) ?:
+	      inode_permission(mnt_idmap(path->mnt), d_inode(path->dentry),
+			       MAY_OPEN | ACC_MODE(file->f_flags));
+	backing_file = err ? ERR_PTR(err) :
+			     backing_file_open(file, file->f_flags, path, cred);
+	revert_creds(old_cred);
+
+	extfuse_backing_put(backing);
+	return backing_file;
+}
+
+static int extfuse_open(struct inode *inode, struct file *file)
+{
+	struct fuse_backing *fb = extfuse_conn_of(inode)->fb;
+	struct fuse_inode *fi = get_fuse_inode(inode);
+	struct file *backing_file;
+	struct fuse_file *ff;
+	int err;
+
+	err = extfuse_offer_open(inode, file, FUSE_OPEN);
+	if (err == EXTFUSE_SERVER)
+		return fuse_file_operations.open(inode, file);
+	if (err < 0)
+		return err;
+
+	/* Fails while the server has the inode open in another io mode */
+	err = fuse_inode_uncached_io_start(fi, fuse_backing_get(fb));
+	if (err) {
+		fuse_backing_put(fb);
+		return err;
+	}
+
+	err = -ENOMEM;
+	ff = extfuse_file_alloc(inode, FOPEN_PASSTHROUGH);
+	if (!ff)
+		goto out_io_end;
+
+	backing_file = extfuse_open_backing(inode, file, fb->cred);
+	err = PTR_ERR_OR_ZERO(backing_file);
+	if (err)
+		goto out_free;
+
+	ff->passthrough = backing_file;
+	ff->cred = get_cred(fb->cred);
+	file->private_data = ff;
+	replace_fops(file, &extfuse_backed_operations);
+	return 0;
+
+out_free:
+	fuse_file_free(ff);
+out_io_end:
+	fuse_inode_uncached_io_end(fi);
+	return err;
+}
+
+static int extfuse_flush(struct file *file, fl_owner_t id)
+{
+	struct fuse_conn *fc = get_fuse_conn(file_inode(file));
+	struct file *backing_file = extfuse_backing_file(file);
+	struct fuse_file *ff = file->private_data;
+	const struct cred *old_cred;
+	int err = 0;
+
+	if (backing_file->f_op->flush) {
+		old_cred = override_creds(ff->cred);
+		err = backing_file->f_op->flush(backing_file, id);
+		revert_creds(old_cred);
+	}
+
+	/* A server that keeps POSIX locks releases them on FLUSH */
+	if (!fc->no_lock)
+		return fuse_file_operations.flush(file, id) ?: err;
+
+	extfuse_count_served(fc->extfuse, FUSE_FLUSH);
+	return err;
+}
+
+static int extfuse_release(struct inode *inode, struct file *file)
+{
+	extfuse_count_served(extfuse_conn_of(inode), FUSE_RELEASE);
+	fuse_release_common(file, false);
+	fuse_inode_uncached_io_end(get_fuse_inode(inode));
+	return 0;
+}
+
+/* The server would never hear of the close that ends the lock */
+static int extfuse_flock(struct file *file, int cmd, struct file_lock *fl)
+{
+	return locks_lock_file_wait(file, fl);
+}
+
+static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
+			 int datasync)
+{
+	struct fuse_file *ff = file->private_data;
+	const struct cred *old_cred;
+	int err;
+
+	extfuse_count_served(ff->fm->fc->extfuse, FUSE_FSYNC);
+	old_cred = override_creds(ff->cred);
+	err = vfs_fsync_range(extfuse_backing_file(file), start, end, datasync);
+	revert_creds(old_cred);
+	return err;
+}
+
+static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
+{
+	struct fuse_file *ff = file->private_data;
+	const struct cred *old_cred;
+
+	if (whence == SEEK_SET || whence == SEEK_CUR)
+		return generic_file_llseek(file, offset, whence);
+
+	/* The rest do not depend on the backing file's position, nor does I/O */
+	extfuse_count_served(ff->fm->fc->extfuse, FUSE_LSEEK);
+	old_cred = override_creds(ff->cred);
+	offset = vfs_llseek(extfuse_backing_file(file), offset, whence);
+	revert_creds(old_cred);
+
+	return offset < 0 ? offset : vfs_setpos(file, offset, MAX_LFS_FILESIZE);
+}
+
+static int extfuse_dir_open(struct inode *inode, struct file *file)
+{
+	int err = extfuse_offer_open(inode, file, FUSE_OPENDIR);
+
+	if (err == EXTFUSE_SERVER)
+		return fuse_dir_operations.open(inode, file);
+	if (err < 0)
+		return err;
+
+	file->private_data = extfuse_file_alloc(inode, FOPEN_CACHE_DIR |
+						       FOPEN_KEEP_CACHE);
+	return file->private_data ? 0 : -ENOMEM;
+}
+
+static int extfuse_readdir(struct file *file, struct dir_context *ctx)
+{
+	struct inode *dir = file_inode(file);
+	unsigned long version;
+	int err;
+
+	err = extfuse_gate_inode(dir, file->f_path.dentry, FUSE_READDIR,
+				 EXTFUSE_F_READ, true);
+	if (err)
+		return err;
+
+	version = extfuse_dir_version(dir);
+	extfuse_sync_listing(dir, version);
+	err = fuse_readdir(file, ctx);
+
+	/* Entries from before a change may have joined a cache begun after it */
+	if (!version || extfuse_dir_version(dir) != version)
+		extfuse_sync_listing(dir, 0);
+	return err;
+}
+
+void __init extfuse_file_init(void)
+{
+	struct file_operations *backed = &extfuse_backed_operations;
+
+	extfuse_file_operations = fuse_file_operations;
+	extfuse_file_operations.open = extfuse_open;
+
+	*backed = extfuse_file_operations;
+	backed->flush = extfuse_flush;
+	backed->release = extfuse_release;
+	backed->flock = extfuse_flock;
+	backed->fsync = extfuse_fsync;
+	backed->llseek = extfuse_llseek;
+	/* Always ready, like the backing file */
+	backed->poll = NULL;
+
+	extfuse_dir_operations = fuse_dir_operations;
+	extfuse_dir_operations.open = extfuse_dir_open;
+	extfuse_dir_operations.iterate_shared = extfuse_readdir;
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: the gate, which judges each caller whatever is in the caches.
+ *
+ * Without @may_block these functions are safe in RCU walk, and return -ECHILD
+ * where they would have to sleep.  Any other error is final.
+ */
+
+#include "extfuse_i.h"
+
+int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+	int verdict;
+
+	if (unlikely(!READ_ONCE(conn->fc->connected)))
+		return -ENOTCONN;
+	if (!conn->gated)
+		return 0;
+
+	/* The server relies on the gate, so without programs nothing passes */
+	verdict = extfuse_run(conn, gate, call, -EACCES);
+	if (likely(verdict == EXTFUSE_DONE))
+		return 0;
+	if (verdict == EXTFUSE_SERVER)
+		return may_block ?
+			extfuse_ask(inode, EXTFUSE_ASK_GATE, call, NULL, 0) :
+			-ECHILD;
+
+	extfuse_count_refused(conn, call->ctx.opcode);
+	return extfuse_errno(call, verdict);
+}
+
+/* Judge an operation on @inode.  @entry only gives the name, and may be NULL. */
+int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
+		       u32 flags, bool may_block)
+{
+	struct extfuse_place place;
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_get_place(inode, extfuse_stamp(), may_block, &place);
+	if (err)
+		return err;
+
+	extfuse_call_init(&call, extfuse_conn_of(inode), opcode,
+			  get_node_id(inode));
+	extfuse_call_set_place(&call, &place, inode->i_mode);
+	call.ctx.flags = flags;
+	call.entry = entry;
+	return extfuse_gate(inode, &call, may_block);
+}
+
+/*
+ * Judge an operation on a name by the tag that it would have, so that the
+ * verdict cannot tell whether it exists.
+ */
+int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
+		      umode_t mode, bool may_block)
+{
+	struct extfuse_place place;
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_get_place(dir, extfuse_stamp(), may_block, &place);
+	if (!err)
+		err = extfuse_derive(dir, entry, NULL, may_block, &place);
+	if (err)
+		return err;
+
+	extfuse_call_init(&call, extfuse_conn_of(dir), opcode, get_node_id(dir));
+	extfuse_call_set_place(&call, &place, mode);
+	call.ctx.flags = EXTFUSE_F_NO_INODE;
+	call.entry = entry;
+	return extfuse_gate(dir, &call, may_block);
+}

@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: inode operations on a connection with backing inodes.
+ *
+ * Each passes the gate and then calls FUSE's own, so that other connections
+ * neither change nor pay.
+ */
+
+#include "extfuse_i.h"
+
+static struct inode_operations extfuse_dir_iops __ro_after_init;
+static struct inode_operations extfuse_common_iops __ro_after_init;
+static struct inode_operations extfuse_symlink_iops __ro_after_init;
+
+static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
+			      int mask)
+{
+	struct fuse_conn *fc = get_fuse_conn(inode);
+	bool is_dir = S_ISDIR(inode->i_mode);
+	u32 flags = mask & (MAY_EXEC | MAY_WRITE | MAY_READ);
+	int err;
+
+	BUILD_BUG_ON(EXTFUSE_F_EXEC != MAY_EXEC || EXTFUSE_F_READ != MAY_READ ||
+		     EXTFUSE_F_WRITE != MAY_WRITE);
+
+	if (fuse_is_bad(inode))
+		return -EIO;
+	if (!fuse_allow_current_process(fc))
+		return -EACCES;
+
+	/* A search is judged together with the name that is searched for */
+	if (!is_dir || (mask & ~MAY_NOT_BLOCK) != MAY_EXEC) {
+		u32 opcode = FUSE_ACCESS;
+
+		if (mask & MAY_OPEN)
+			opcode = is_dir ? FUSE_OPENDIR : FUSE_OPEN;
+		if (mask & (MAY_ACCESS | MAY_CHDIR))
+			flags |= EXTFUSE_F_QUERY;
+
+		err = extfuse_gate_inode(inode, NULL, opcode, flags,
+					 !(mask & MAY_NOT_BLOCK));
+		if (err)
+			return err;
+	}
+
+	if (unlikely(!fc->extfuse->gated || fc->default_permissions ||
+		     (mask & MAY_EXEC && !is_dir)))
+		return fuse_common_inode_operations.permission(idmap, inode, mask);
+
+	if (flags & EXTFUSE_F_QUERY)
+		extfuse_count_served(fc->extfuse, FUSE_ACCESS);
+	return 0;
+}
+
+static int extfuse_getattr_backing(struct inode *inode, const struct path *path,
+				   const struct extfuse_attr *attr,
+				   struct kstat *stat, u32 request_mask,
+				   unsigned int flags)
+{
+	const struct cred *old_cred;
+	int err;
+
+	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	err = vfs_getattr_nosec(path, stat, request_mask, flags);
+	revert_creds(old_cred);
+	if (err)
+		return err;
+
+	stat->dev = inode->i_sb->s_dev;
+	stat->result_mask &= STATX_BASIC_STATS | STATX_BTIME;
+	stat->attributes = 0;
+	if (attr->valid & EXTFUSE_ATTR_UID)
+		stat->uid = KUIDT_INIT(attr->uid);
+	if (attr->valid & EXTFUSE_ATTR_GID)
+		stat->gid = KGIDT_INIT(attr->gid);
+	if (attr->valid & EXTFUSE_ATTR_MODE)
+		stat->mode = (stat->mode & S_IFMT) | attr->mode;
+	if (attr->valid & EXTFUSE_ATTR_NLINK)
+		stat->nlink = attr->nlink;
+
+	if (S_ISREG(inode->i_mode))
+		extfuse_sync_size(inode, d_inode(path->dentry));
+	return 0;
+}
+
+static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
+			   struct kstat *stat, u32 request_mask,
+			   unsigned int flags)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct extfuse_backing *backing;
+	struct extfuse_attr attr = {};
+	struct extfuse_place place;
+	int ret;
+
+	if (fuse_is_bad(inode) ||
+	    !fuse_allow_current_process(get_fuse_conn(inode)))
+		goto out_server;
+
+	/* For a file this may be fstat(), which works wherever read() does */
+	if (S_ISDIR(inode->i_mode)) {
+		ret = extfuse_gate_inode(inode, path->dentry, FUSE_GETATTR, 0,
+					 true);
+		if (ret)
+			return ret;
+	}
+
+	backing = extfuse_backing_get(inode);
+	if (!backing)
+		return -ESTALE;
+	if (extfuse_get_place(inode, extfuse_stamp(), true, &place))
+		place = backing->place;
+
+	ret = extfuse_offer(inode, FUSE_GETATTR, 0, &place, &attr);
+	if (ret == EXTFUSE_BACKING)
+		ret = extfuse_getattr_backing(inode, &backing->path, &attr, stat,
+					      request_mask, flags);
+	else if (ret == EXTFUSE_SERVER)
+		ret = 1;
+	extfuse_backing_put(backing);
+	if (ret <= 0)
+		return ret;
+
+out_server:
+	return fuse_common_inode_operations.getattr(idmap, path, stat,
+						    request_mask, flags);
+}
+
+static int extfuse_setattr(struct mnt_idmap *idmap, struct dentry *entry,
+			   struct iattr *attr)
+{
+	u32 flags = EXTFUSE_F_WRITE;
+	int err;
+
+	if (attr->ia_valid & ATTR_FILE && attr->ia_file->f_mode & FMODE_WRITE)
+		flags |= EXTFUSE_F_FILE;
+
+	err = extfuse_gate_inode(d_inode(entry), entry, FUSE_SETATTR, flags,
+				 true);
+	if (err)
+		return err;
+	return fuse_common_inode_operations.setattr(idmap, entry, attr);
+}
+
+/*
+ * Attach @entry, which the server has just put at @name in @dir.  The operation
+ * has succeeded either way, and the next path walk tries again.
+ */
+static void extfuse_attach_new(struct inode *dir, const struct qstr *name,
+			       struct dentry *entry)
+{
+	unsigned long serial;
+
+	if (d_really_is_negative(entry) ||
+	    extfuse_attach(dir, name, d_inode(entry), &serial))
+		serial = 0;
+	WRITE_ONCE(entry->d_time, serial);
+}
+
+static int extfuse_mknod(struct mnt_idmap *idmap, struct inode *dir,
+			 struct dentry *entry, umode_t mode, dev_t rdev)
+{
+	int err;
+
+	err = extfuse_gate_name(dir, entry, FUSE_MKNOD, mode, true);
+	if (!err)
+		err = fuse_dir_inode_operations.mknod(idmap, dir, entry, mode,
+						      rdev);
+	if (!err)
+		extfuse_attach_new(dir, &entry->d_name, entry);
+	return err;
+}
+
+static int extfuse_create(struct mnt_idmap *idmap, struct inode *dir,
+			  struct dentry *entry, umode_t mode, bool excl)
+{
+	int err = extfuse_mknod(idmap, dir, entry, mode, 0);
+
+	/* It appeared in the backing directory: make open() look again */
+	return err == -EEXIST && !excl ? -ESTALE : err;
+}
+
+static int extfuse_mkdir(struct mnt_idmap *idmap, struct inode *dir,
+			 struct dentry *entry, umode_t mode)
+{
+	int err;
+
+	err = extfuse_gate_name(dir, entry, FUSE_MKDIR, S_IFDIR, true);
+	if (!err)
+		err = fuse_dir_inode_operations.mkdir(idmap, dir, entry, mode);
+	if (!err)
+		extfuse_attach_new(dir, &entry->d_name, entry);
+	return err;
+}
+
+static int extfuse_symlink(struct mnt_idmap *idmap, struct inode *dir,
+			   struct dentry *entry, const char *link)
+{
+	return extfuse_gate_name(dir, entry, FUSE_SYMLINK, S_IFLNK, true) ?:
+	       fuse_dir_inode_operations.symlink(idmap, dir, entry, link);
+}
+
+static int extfuse_link(struct dentry *entry, struct inode *newdir,
+			struct dentry *newent)
+{
+	struct inode *inode = d_inode(entry);
+
+	return extfuse_gate_inode(inode, entry, FUSE_LINK, 0, true) ?:
+	       extfuse_gate_name(newdir, newent, FUSE_LINK, inode->i_mode, true) ?:
+	       fuse_dir_inode_operations.link(entry, newdir, newent);
+}
+
+static int extfuse_unlink(struct inode *dir, struct dentry *entry)
+{
+	return extfuse_gate_inode(d_inode(entry), entry, FUSE_UNLINK, 0, true) ?:
+	       fuse_dir_inode_operations.unlink(dir, entry);
+}
+
+static int extfuse_rmdir(struct inode *dir, struct dentry *entry)
+{
+	return extfuse_gate_inode(d_inode(entry), entry, FUSE_RMDIR, 0, true) ?:
+	       fuse_dir_inode_operations.rmdir(dir, entry);
+}
+
+static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
+			  struct dentry *oldent, struct inode *newdir,
+			  struct dentry *newent, unsigned int flags)
+{
+	struct inode *inode = d_inode(oldent), *target = d_inode(newent);
+	int err;
+
+	err = extfuse_gate_inode(inode, oldent, FUSE_RENAME, 0, true);
+	if (err)
+		return err;
+
+	if (target)
+		err = extfuse_gate_inode(target, newent, FUSE_RENAME, 0, true);
+	else
+		err = extfuse_gate_name(newdir, newent, FUSE_RENAME,
+					inode->i_mode, true);
+	if (err)
+		return err;
+
+	err = fuse_dir_inode_operations.rename(idmap, olddir, oldent, newdir,
+					       newent, flags);
+	if (err)
+		return err;
+
+	/* The VFS has yet to move the dentries */
+	extfuse_attach_new(newdir, &newent->d_name, oldent);
+	if (flags & RENAME_EXCHANGE)
+		extfuse_attach_new(olddir, &oldent->d_name, newent);
+	return 0;
+}
+
+void extfuse_init_inode(struct inode *inode)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+
+	if (!conn || !conn->fb)
+		return;
+
+	if (S_ISDIR(inode->i_mode)) {
+		inode->i_op = &extfuse_dir_iops;
+		inode->i_fop = &extfuse_dir_operations;
+	} else if (S_ISLNK(inode->i_mode)) {
+		inode->i_op = &extfuse_symlink_iops;
+	} else {
+		inode->i_op = &extfuse_common_iops;
+		if (S_ISREG(inode->i_mode))
+			inode->i_fop = &extfuse_file_operations;
+	}
+}
+
+static void __init extfuse_wrap_iops(struct inode_operations *iops,
+				     const struct inode_operations *fuse_iops)
+{
+	*iops = *fuse_iops;
+	iops->getattr = extfuse_getattr;
+	iops->setattr = extfuse_setattr;
+	if (iops->permission)
+		iops->permission = extfuse_permission;
+}
+
+void __init extfuse_inode_init(void)
+{
+	struct inode_operations *dir = &extfuse_dir_iops;
+
+	extfuse_wrap_iops(&extfuse_common_iops, &fuse_common_inode_operations);
+	extfuse_wrap_iops(&extfuse_symlink_iops, &fuse_symlink_inode_operations);
+	extfuse_wrap_iops(dir, &fuse_dir_inode_operations);
+	dir->lookup = extfuse_lookup;
+	dir->create = extfuse_create;
+	dir->mknod = extfuse_mknod;
+	dir->mkdir = extfuse_mkdir;
+	dir->symlink = extfuse_symlink;
+	dir->link = extfuse_link;
+	dir->unlink = extfuse_unlink;
+	dir->rmdir = extfuse_rmdir;
+	dir->rename = extfuse_rename;
+	/* Both open a file in the server before it has a backing inode */
+	dir->atomic_open = NULL;
+	dir->tmpfile = NULL;
+}

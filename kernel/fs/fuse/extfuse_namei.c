@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: path walks on a connection with backing inodes.
+ *
+ * The backing tree, not a timeout, says whether a dentry is valid.  d_time
+ * holds the serial of the inode's backing, or for a miss the version that the
+ * directory had.  A refusal is an error, never zero, so that one caller cannot
+ * make the VFS drop the entries of another.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/namei.h>
+
+/* How often a lookup may lose a race with a change to the backing directory */
+#define EXTFUSE_LOOKUP_TRIES	16
+
+struct dentry_operations extfuse_dentry_operations __ro_after_init;
+
+/* Confirm the tags of @backing from those of the directory, if they are good */
+static bool extfuse_restamp(struct dentry *entry,
+			    struct extfuse_backing *backing, u64 now)
+{
+	struct inode *dir = d_inode_rcu(READ_ONCE(entry->d_parent));
+	struct extfuse_backing *parent = dir ? extfuse_backing_rcu(dir) : NULL;
+
+	if (!parent || !extfuse_place_current(parent, now) ||
+	    READ_ONCE(backing->path.dentry->d_parent) != parent->path.dentry ||
+	    !extfuse_tag_equal(&backing->place.parent_tag, &parent->place.tag))
+		return false;
+
+	atomic64_set(&backing->stamp, now);
+	return true;
+}
+
+static bool extfuse_backing_valid(struct dentry *dentry)
+{
+	return likely(!(READ_ONCE(dentry->d_flags) & DCACHE_OP_REVALIDATE)) ||
+	       dentry->d_op->d_revalidate(dentry, LOOKUP_RCU) > 0;
+}
+
+/* Judge a positive dentry without sleeping, or return -ECHILD */
+static int extfuse_check_hit(struct dentry *entry, struct inode *inode)
+{
+	struct extfuse_backing *backing;
+	u64 now = extfuse_stamp();
+	struct extfuse_call call;
+
+	guard(rcu)();
+	backing = extfuse_backing_rcu(inode);
+	if (!backing || READ_ONCE(entry->d_time) != backing->serial ||
+	    extfuse_backing_moved(backing) ||
+	    !extfuse_backing_valid(backing->path.dentry))
+		return -ECHILD;
+	if (!extfuse_place_current(backing, now) &&
+	    !extfuse_restamp(entry, backing, now))
+		return -ECHILD;
+
+	extfuse_call_init(&call, extfuse_conn_of(inode), FUSE_LOOKUP,
+			  get_node_id(inode));
+	extfuse_call_set_place(&call, &backing->place, inode->i_mode);
+	call.entry = entry;
+	return extfuse_gate(inode, &call, false);
+}
+
+static bool extfuse_miss_valid(struct inode *dir, struct dentry *entry)
+{
+	unsigned long version = extfuse_dir_version(dir);
+
+	return version && READ_ONCE(entry->d_time) == version;
+}
+
+/* Judge a negative dentry without sleeping, or return -ECHILD */
+static int extfuse_check_miss(struct dentry *entry)
+{
+	struct inode *dir;
+
+	guard(rcu)();
+	dir = d_inode_rcu(READ_ONCE(entry->d_parent));
+	if (!dir || !extfuse_miss_valid(dir, entry))
+		return -ECHILD;
+	return extfuse_gate_name(dir, entry, FUSE_LOOKUP, 0, false);
+}
+
+static int extfuse_renew_hit(struct inode *dir, struct dentry *entry)
+{
+	struct inode *inode = d_inode(entry);
+	struct name_snapshot name;
+	unsigned long serial;
+	int err;
+
+	if (fuse_is_bad(inode))
+		return -ESTALE;
+
+	take_dentry_name_snapshot(&name, entry);
+	err = extfuse_attach(dir, &name.name, inode, &serial);
+	release_dentry_name_snapshot(&name);
+	if (err)
+		return err;
+
+	WRITE_ONCE(entry->d_time, serial);
+	return extfuse_gate_inode(inode, entry, FUSE_LOOKUP, 0, true);
+}
+
+/* Return 0, -ESTALE for a dentry that is out of date, or the caller's error */
+static int extfuse_check_slowly(struct dentry *entry, unsigned int flags)
+{
+	struct dentry *parent = dget_parent(entry);
+	struct inode *dir = d_inode(parent);
+	int err;
+
+	/* By name first, so that what follows shows a stranger nothing */
+	err = extfuse_gate_name(dir, entry, FUSE_LOOKUP, 0, true);
+	if (err)
+		goto out;
+
+	if (d_really_is_positive(entry))
+		err = extfuse_renew_hit(dir, entry);
+	else if (flags & LOOKUP_REVAL || !extfuse_miss_valid(dir, entry))
+		err = -ESTALE;
+out:
+	dput(parent);
+	return err;
+}
+
+static noinline int extfuse_revalidate_slowly(struct dentry *entry,
+					      unsigned int flags)
+{
+	int tries = EXTFUSE_LOOKUP_TRIES;
+	unsigned int seq;
+	int err;
+
+	/* If the dentry was renamed meanwhile, only its old name is stale */
+	do {
+		seq = read_seqcount_begin(&entry->d_seq);
+		err = extfuse_check_slowly(entry, flags);
+	} while (err == -ESTALE && read_seqcount_retry(&entry->d_seq, seq) &&
+		 --tries);
+
+	if (err == -ESTALE)
+		return 0;
+	return err ?: 1;
+}
+
+static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
+{
+	struct inode *inode = d_inode_rcu(entry);
+	int err;
+
+	if (unlikely(flags & LOOKUP_REVAL || (inode && fuse_is_bad(inode))))
+		err = -ECHILD;
+	else if (inode)
+		err = extfuse_check_hit(entry, inode);
+	else
+		err = extfuse_check_miss(entry);
+
+	if (likely(!err)) {
+		extfuse_count_served(get_fuse_conn_super(entry->d_sb)->extfuse,
+				     FUSE_LOOKUP);
+		return 1;
+	}
+	if (err != -ECHILD || flags & LOOKUP_RCU)
+		return err;
+	return extfuse_revalidate_slowly(entry, flags);
+}
+
+static int extfuse_d_init(struct dentry *entry)
+{
+	/* fuse_readdir() makes dentries too; they get a backing on first use */
+	entry->d_time = 0;
+	return fuse_dentry_operations.d_init ?
+		fuse_dentry_operations.d_init(entry) : 0;
+}
+
+/* Get the inode, or NULL for a miss, and the value for d_time */
+static struct inode *extfuse_lookup_inode(struct inode *dir,
+					  struct dentry *entry,
+					  struct fuse_entry_out *outarg,
+					  unsigned long *time)
+{
+	struct inode *inode;
+	bool locked;
+	int err;
+
+	/* Before the request, so that a change during it makes a miss stale */
+	*time = extfuse_dir_version(dir);
+
+	locked = fuse_lock_inode(dir);
+	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
+			       outarg, &inode);
+	fuse_unlock_inode(dir, locked);
+	if (err == -ENOENT) {
+		/* As ever, only a miss with a timeout may be cached */
+		*time = 0;
+		return NULL;
+	}
+	if (err || !inode)
+		return ERR_PTR(err);
+
+	err = get_node_id(inode) == FUSE_ROOT_ID ? -EIO :
+		extfuse_attach(dir, &entry->d_name, inode, time);
+	if (!err)
+		err = extfuse_gate_inode(inode, entry, FUSE_LOOKUP, 0, true);
+	if (err) {
+		iput(inode);
+		return ERR_PTR(err);
+	}
+	return inode;
+}
+
+struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
+			      unsigned int flags)
+{
+	int tries = EXTFUSE_LOOKUP_TRIES;
+	struct fuse_entry_out outarg;
+	struct dentry *alias;
+	struct inode *inode;
+	unsigned long time;
+	int err;
+
+	if (fuse_is_bad(dir))
+		return ERR_PTR(-EIO);
+	if (entry->d_name.len > NAME_MAX)
+		return ERR_PTR(-ENAMETOOLONG);
+
+	err = extfuse_gate_name(dir, entry, FUSE_LOOKUP, 0, true);
+	if (err)
+		return ERR_PTR(err);
+
+	do {
+		inode = extfuse_lookup_inode(dir, entry, &outarg, &time);
+	} while (inode == ERR_PTR(-ESTALE) && --tries);
+
+	alias = d_splice_alias(inode, entry);
+	if (IS_ERR(alias))
+		return alias;
+
+	WRITE_ONCE((alias ?: entry)->d_time, time);
+	if (time)
+		fuse_change_entry_timeout(alias ?: entry, &outarg);
+	return alias;
+}
+
+void __init extfuse_namei_init(void)
+{
+	extfuse_dentry_operations = fuse_dentry_operations;
+	extfuse_dentry_operations.d_init = extfuse_d_init;
+	extfuse_dentry_operations.d_revalidate = extfuse_d_revalidate;
+}

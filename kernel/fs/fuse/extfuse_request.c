@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: the request hook, and questions to the server.
+ */
+
+#include "extfuse_i.h"
+
+#define EXTFUSE_ATTR_ALL	(EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | \
+				 EXTFUSE_ATTR_MODE | EXTFUSE_ATTR_NLINK)
+
+static bool extfuse_is_hooked(const struct fuse_args *args)
+{
+	/* The server frees things on forced requests, so it must get them */
+	return !args->no_extfuse && (!args->force || args->opcode == FUSE_FLUSH);
+}
+
+/* Requests whose success leaves nothing for the server to keep track of */
+static bool extfuse_is_answerable(const struct fuse_args *args)
+{
+	switch (args->opcode) {
+	case FUSE_LOOKUP:
+	case FUSE_GETATTR:
+	case FUSE_STATX:
+	case FUSE_STATFS:
+	case FUSE_ACCESS:
+	case FUSE_FLUSH:
+	case FUSE_GETXATTR:
+	case FUSE_LISTXATTR:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Check a program's reply, and return what the request then returns */
+static ssize_t extfuse_take_answer(struct extfuse_call *call,
+				   struct fuse_args *args)
+{
+	const struct fuse_entry_out *entry = call->result;
+
+	if (!extfuse_is_answerable(args))
+		goto invalid;
+	if (!args->out_numargs)
+		return 0;
+	if (!call->has_result)
+		goto invalid;
+	if (args->out_argvar && args->out_numargs == 1) {
+		args->out_args[0].size = call->written;
+		return call->written;
+	}
+	if (call->written != call->room)
+		goto invalid;
+	/* A hit would add to a lookup count behind the server's back */
+	if (args->opcode == FUSE_LOOKUP && entry->nodeid)
+		goto invalid;
+	return 0;
+
+invalid:
+	return extfuse_errno(call, EXTFUSE_DONE);
+}
+
+/* Return true, and the request's result in @ret, if a program ended it */
+bool extfuse_request(struct fuse_conn *fc, struct fuse_args *args, ssize_t *ret)
+{
+	struct extfuse_conn *conn = fc->extfuse;
+	struct extfuse_call call;
+	int verdict;
+
+	if (!conn || !extfuse_is_hooked(args) || !READ_ONCE(fc->connected))
+		return false;
+
+	extfuse_call_init(&call, conn, args->opcode, args->nodeid);
+	call.args = args;
+	if (args->out_numargs && extfuse_is_answerable(args)) {
+		call.result = args->out_args[0].value;
+		call.room = args->out_args[0].size;
+	}
+
+	verdict = extfuse_run(conn, request, &call, EXTFUSE_SERVER);
+	if (verdict == EXTFUSE_SERVER)
+		return false;
+
+	*ret = verdict == EXTFUSE_DONE ? extfuse_take_answer(&call, args) :
+					 extfuse_errno(&call, verdict);
+	if (*ret < 0)
+		extfuse_count_refused(conn, args->opcode);
+	else
+		extfuse_count_served(conn, args->opcode);
+	return true;
+}
+
+void extfuse_reply(struct fuse_conn *fc, struct fuse_args *args, ssize_t ret)
+{
+	struct extfuse_conn *conn = fc->extfuse;
+	struct extfuse_call call;
+
+	if (!conn || !extfuse_is_hooked(args))
+		return;
+
+	extfuse_call_init(&call, conn, args->opcode, args->nodeid);
+	call.ctx.error = min_t(ssize_t, ret, 0);
+	call.args = args;
+	call.has_reply = ret >= 0;
+	extfuse_run(conn, reply, &call, 0);
+}
+
+static bool extfuse_attr_valid(const struct extfuse_call *call,
+			       const struct extfuse_attr *attr)
+{
+	return call->written == sizeof(*attr) &&
+	       !(attr->valid & ~EXTFUSE_ATTR_ALL) &&
+	       !(attr->mode & ~S_IALLUGO) &&
+	       uid_valid(KUIDT_INIT(attr->uid)) &&
+	       gid_valid(KGIDT_INIT(attr->gid));
+}
+
+/**
+ * extfuse_offer() - let the programs send an operation to the backing inode
+ * @inode:  the FUSE inode
+ * @opcode: the request that the server would get
+ * @flags:  EXTFUSE_F_*
+ * @place:  the inode's tags
+ * @attr:   for FUSE_GETATTR, zeroed room for the attributes to replace
+ *
+ * Return: EXTFUSE_BACKING, EXTFUSE_SERVER or a negative errno.
+ */
+int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
+		  const struct extfuse_place *place, struct extfuse_attr *attr)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+	struct extfuse_call call;
+	int verdict;
+
+	if (!READ_ONCE(conn->fc->connected))
+		return -ENOTCONN;
+
+	extfuse_call_init(&call, conn, opcode, get_node_id(inode));
+	extfuse_call_set_place(&call, place, inode->i_mode);
+	call.ctx.flags = flags | EXTFUSE_F_BACKED;
+	call.result = attr;
+	call.room = sizeof(*attr);
+
+	verdict = extfuse_run(conn, request, &call, EXTFUSE_SERVER);
+	if (verdict == EXTFUSE_SERVER)
+		return verdict;
+	if (verdict == EXTFUSE_BACKING &&
+	    (!call.has_result || extfuse_attr_valid(&call, attr))) {
+		extfuse_count_served(conn, opcode);
+		return verdict;
+	}
+	extfuse_count_refused(conn, opcode);
+	return extfuse_errno(&call, verdict);
+}
+
+/**
+ * extfuse_ask() - put a question to the server
+ * @inode:  an inode of the mount
+ * @cmd:    EXTFUSE_ASK_*
+ * @call:   the context and name that the question is about
+ * @answer: room for the answer
+ * @size:   size of @answer
+ *
+ * Return: the length of the answer, or a negative errno.
+ */
+ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
+		    const struct extfuse_call *call, void *answer, u32 size)
+{
+	struct extfuse_question question = { .ctx = call->ctx };
+	struct fuse_ioctl_in in = {
+		.cmd = cmd,
+		.in_size = sizeof(question),
+		.out_size = size,
+	};
+	struct fuse_ioctl_out out;
+	FUSE_ARGS(args);
+	ssize_t ret;
+
+	if (extfuse_read_name(call, 0, question.name,
+			      sizeof(question.name)) > NAME_MAX)
+		return -ENAMETOOLONG;
+
+	args.opcode = FUSE_IOCTL;
+	args.nodeid = get_node_id(inode);
+	args.no_extfuse = true;
+	args.in_numargs = 2;
+	args.in_args[0].size = sizeof(in);
+	args.in_args[0].value = &in;
+	args.in_args[1].size = sizeof(question);
+	args.in_args[1].value = &question;
+	args.out_argvar = true;
+	args.out_numargs = 2;
+	args.out_args[0].size = sizeof(out);
+	args.out_args[0].value = &out;
+	args.out_args[1].size = size;
+	args.out_args[1].value = answer;
+
+	ret = fuse_simple_request(get_fuse_mount(inode), &args);
+	if (ret < 0)
+		return extfuse_errno(call, ret);
+	if (out.result || out.flags)
+		return extfuse_errno(call, out.result);
+	return ret;
+}

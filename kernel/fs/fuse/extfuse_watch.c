@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: noticing changes to backing directories.
+ *
+ * Cached misses and listings have no backing dentry to check, time stamps are
+ * too coarse, and not every file system keeps i_version.  So each directory has
+ * an fsnotify mark, whose version changes before the changing call returns.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/fscrypt.h>
+#include <linux/fsnotify_backend.h>
+#include <linux/iversion.h>
+
+/* Lets a burst of deletions share one scan of the directory */
+#define EXTFUSE_PRUNE_DELAY	(HZ / 4)
+
+struct extfuse_watch {
+	struct fsnotify_mark mark;
+	/* Only valid while the FUSE inode exists, which pins it */
+	struct inode *backing_dir;
+	unsigned long version;
+	/* The version that the readdir cache was last checked against */
+	unsigned long listed;
+	struct extfuse_conn *conn;
+	u64 nodeid;
+	/* Entry in conn->shrunk_dirs */
+	struct list_head entry;
+	struct rcu_head rcu;
+};
+
+static struct fsnotify_group *extfuse_group;
+
+static int extfuse_watch_event(struct fsnotify_mark *mark, u32 mask,
+			       struct inode *inode, struct inode *dir,
+			       const struct qstr *name, u32 cookie)
+{
+	struct extfuse_watch *watch = container_of(mark, typeof(*watch), mark);
+	struct extfuse_conn *conn = watch->conn;
+
+	WRITE_ONCE(watch->version, extfuse_next_serial());
+	if (mask & FS_CREATE)
+		return 0;
+
+	guard(spinlock)(&conn->prune_lock);
+	if (!conn->released && list_empty(&watch->entry)) {
+		list_add_tail(&watch->entry, &conn->shrunk_dirs);
+		queue_delayed_work(system_unbound_wq, &conn->prune_work,
+				   EXTFUSE_PRUNE_DELAY);
+	}
+	return 0;
+}
+
+static void extfuse_watch_free(struct fsnotify_mark *mark)
+{
+	struct extfuse_watch *watch = container_of(mark, typeof(*watch), mark);
+	struct extfuse_conn *conn = watch->conn;
+
+	spin_lock(&conn->prune_lock);
+	list_del(&watch->entry);
+	spin_unlock(&conn->prune_lock);
+	extfuse_conn_put(conn);
+	kfree_rcu(watch, rcu);
+}
+
+static const struct fsnotify_ops extfuse_fsnotify_ops = {
+	.handle_inode_event	= extfuse_watch_event,
+	.free_mark		= extfuse_watch_free,
+};
+
+static void extfuse_watch_destroy(struct extfuse_watch *watch)
+{
+	fsnotify_destroy_mark(&watch->mark, extfuse_group);
+	fsnotify_put_mark(&watch->mark);
+}
+
+int extfuse_watch_start(struct extfuse_conn *conn, struct inode *dir,
+			struct inode *backing_dir)
+{
+	struct fuse_inode *fi = get_fuse_inode(dir);
+	struct extfuse_watch *watch, *old;
+	int err;
+
+	old = READ_ONCE(fi->extfuse_watch);
+	if (old)
+		goto out_exists;
+
+	watch = kzalloc(sizeof(*watch), GFP_KERNEL_ACCOUNT);
+	if (!watch)
+		return -ENOMEM;
+
+	fsnotify_init_mark(&watch->mark, extfuse_group);
+	watch->mark.mask = FS_CREATE | FS_DELETE | FS_MOVED_FROM | FS_MOVED_TO;
+	watch->backing_dir = backing_dir;
+	watch->version = extfuse_next_serial();
+	refcount_inc(&conn->count);
+	watch->conn = conn;
+	watch->nodeid = get_node_id(dir);
+	INIT_LIST_HEAD(&watch->entry);
+
+	err = fsnotify_add_inode_mark(&watch->mark, backing_dir, 0);
+	if (err) {
+		fsnotify_put_mark(&watch->mark);
+		return err;
+	}
+
+	old = cmpxchg(&fi->extfuse_watch, NULL, watch);
+	if (!old)
+		return 0;
+	extfuse_watch_destroy(watch);
+
+out_exists:
+	return old->backing_dir == backing_dir ? 0 : -ESTALE;
+}
+
+void extfuse_watch_stop(struct inode *dir)
+{
+	struct fuse_inode *fi = get_fuse_inode(dir);
+	struct extfuse_watch *watch = fi->extfuse_watch;
+
+	if (watch) {
+		WRITE_ONCE(fi->extfuse_watch, NULL);
+		extfuse_watch_destroy(watch);
+	}
+}
+
+/* Zero means that nothing about the directory's contents may be cached */
+unsigned long extfuse_dir_version(struct inode *dir)
+{
+	struct extfuse_watch *watch;
+
+	guard(rcu)();
+	watch = READ_ONCE(get_fuse_inode(dir)->extfuse_watch);
+	if (!watch)
+		return 0;
+	/* Adding the key changes every name, and sends no event */
+	if (IS_ENCRYPTED(watch->backing_dir) &&
+	    !fscrypt_has_encryption_key(watch->backing_dir))
+		return 0;
+	return READ_ONCE(watch->version);
+}
+
+/* Make fuse_readdir() drop a cached listing that is not of @version */
+void extfuse_sync_listing(struct inode *dir, unsigned long version)
+{
+	struct extfuse_watch *watch = get_fuse_inode(dir)->extfuse_watch;
+
+	/* Pairs with the release below */
+	if (version && smp_load_acquire(&watch->listed) == version)
+		return;
+
+	inode_inc_iversion(dir);
+	/* Whoever sees the new version must see the new i_version */
+	smp_store_release(&watch->listed, version);
+}
+
+static bool extfuse_entry_moved(struct dentry *entry)
+{
+	struct extfuse_backing *backing;
+	struct inode *inode;
+
+	guard(rcu)();
+	inode = d_inode_rcu(entry);
+	backing = inode ? extfuse_backing_rcu(inode) : NULL;
+	return backing && extfuse_backing_moved(backing);
+}
+
+/* Get the first child after @prev whose backing dentry has gone elsewhere */
+static struct dentry *extfuse_next_moved(struct dentry *parent,
+					 struct dentry *prev)
+{
+	struct dentry *child, *found = NULL;
+
+	guard(spinlock)(&parent->d_lock);
+	child = prev && prev->d_parent == parent ? d_next_sibling(prev) :
+						   d_first_child(parent);
+	for (; child && !found; child = d_next_sibling(child)) {
+		if (!extfuse_entry_moved(child))
+			continue;
+
+		spin_lock_nested(&child->d_lock, DENTRY_D_LOCK_NESTED);
+		if (simple_positive(child))
+			found = dget_dlock(child);
+		spin_unlock(&child->d_lock);
+	}
+	return found;
+}
+
+/* Let go of the entries of @dir that would keep deleted files allocated */
+static void extfuse_prune_dir(struct inode *dir)
+{
+	struct dentry *parent = d_find_any_alias(dir);
+	struct dentry *child = NULL;
+
+	if (!parent)
+		return;
+
+	do {
+		struct dentry *prev = child;
+
+		child = extfuse_next_moved(parent, prev);
+		dput(prev);
+		if (child) {
+			/* It goes with its last user, who is usually us */
+			d_mark_dontcache(d_inode(child));
+			shrink_dcache_parent(child);
+		}
+		cond_resched();
+	} while (child);
+	dput(parent);
+}
+
+static bool extfuse_pop_shrunk_dir(struct extfuse_conn *conn, u64 *nodeid)
+{
+	struct extfuse_watch *watch;
+
+	guard(spinlock)(&conn->prune_lock);
+	watch = list_first_entry_or_null(&conn->shrunk_dirs, typeof(*watch),
+					 entry);
+	if (!watch || conn->released)
+		return false;
+
+	list_del_init(&watch->entry);
+	*nodeid = watch->nodeid;
+	return true;
+}
+
+void extfuse_prune_work(struct work_struct *work)
+{
+	struct extfuse_conn *conn = container_of(to_delayed_work(work),
+						 typeof(*conn), prune_work);
+	size_t budget;
+	u64 nodeid;
+
+	/* Directories that shrink meanwhile have queued the next run */
+	scoped_guard(spinlock, &conn->prune_lock)
+		budget = list_count_nodes(&conn->shrunk_dirs);
+
+	while (budget-- && extfuse_pop_shrunk_dir(conn, &nodeid)) {
+		struct inode *dir;
+
+		/* An unmount must not find our references */
+		guard(rwsem_read)(&conn->fc->killsb);
+		dir = fuse_ilookup(conn->fc, nodeid, NULL);
+		if (dir)
+			extfuse_prune_dir(dir);
+		iput(dir);
+	}
+}
+
+int __init extfuse_watch_init(void)
+{
+	struct fsnotify_group *group;
+
+	/* Several FUSE directories can stand for one backing directory */
+	group = fsnotify_alloc_group(&extfuse_fsnotify_ops, FSNOTIFY_GROUP_DUPS);
+	if (IS_ERR(group))
+		return PTR_ERR(group);
+
+	extfuse_group = group;
+	return 0;
+}
+
+void extfuse_watch_cleanup(void)
+{
+	if (extfuse_group) {
+		fsnotify_wait_marks_destroyed();
+		fsnotify_put_group(extfuse_group);
+	}
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR Apache-2.0) */
+/*
+ * ExtFUSE: BPF extensions for FUSE file systems.
+ *
+ * See Documentation/filesystems/extfuse.rst.
+ */
+#ifndef _UAPI_LINUX_EXTFUSE_H
+#define _UAPI_LINUX_EXTFUSE_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* A kernel accepts programs and servers of its own and every earlier version */
+#define EXTFUSE_VERSION		1
+
+#define EXTFUSE_OPS_NAME_LEN	16
+#define EXTFUSE_CONN_WORDS	3
+#define EXTFUSE_CONTROL_MAX	256
+#define EXTFUSE_NAME_SIZE	256
+#define EXTFUSE_OPCODES		64
+
+/* Everything below an inode with this tag has the same tag */
+#define EXTFUSE_TAG_INHERIT	(1U << 0)
+
+/**
+ * struct extfuse_tag - what a file's place in the backing tree means
+ * @id:    opaque to the kernel
+ * @kind:  opaque to the kernel
+ * @flags: EXTFUSE_TAG_*
+ */
+struct extfuse_tag {
+	__u64	id;
+	__u32	kind;
+	__u32	flags;
+};
+
+/* What a callback returns, if not a negative errno */
+enum extfuse_verdict {
+	EXTFUSE_SERVER	= 0,	/* leave the answer to the server */
+	EXTFUSE_DONE	= 1,	/* allowed, or answered */
+	EXTFUSE_BACKING	= 2,	/* ->request(): use the backing inode */
+	EXTFUSE_AGAIN	= 3,	/* ->release(): there is more to free */
+};
+
+/* extfuse_ctx.flags */
+#define EXTFUSE_F_EXEC		(1U << 0)
+#define EXTFUSE_F_WRITE		(1U << 1)
+#define EXTFUSE_F_READ		(1U << 2)
+/* From access(2) or chdir(2): no operation follows that has its own check */
+#define EXTFUSE_F_QUERY		(1U << 3)
+/* The tag is the one that the name would have; there is no inode */
+#define EXTFUSE_F_NO_INODE	(1U << 4)
+/* Truncation through a file that is open for writing */
+#define EXTFUSE_F_FILE		(1U << 5)
+/* No message exists yet, and EXTFUSE_BACKING is a valid answer */
+#define EXTFUSE_F_BACKED	(1U << 6)
+
+/**
+ * struct extfuse_ctx - the read-only argument of every callback
+ * @conn_id:    identifies the connection; never reused
+ * @conn_data:  set when binding, and by ->control()
+ * @nodeid:     the inode, or its directory under EXTFUSE_F_NO_INODE
+ * @tag:        the inode's tag
+ * @parent_tag: its directory's tag
+ * @opcode:     enum fuse_opcode
+ * @flags:      EXTFUSE_F_*
+ * @uid:        the caller's fsuid
+ * @gid:        the caller's fsgid
+ * @type:       the S_IFMT bits of the inode, or of the one to be created
+ * @error:      ->reply() only: zero, or the server's negative errno
+ *
+ * Fields that do not apply are zero.  Later versions only append.
+ */
+struct extfuse_ctx {
+	__u64			conn_id;
+	__u64			conn_data[EXTFUSE_CONN_WORDS];
+	__u64			nodeid;
+	struct extfuse_tag	tag;
+	struct extfuse_tag	parent_tag;
+	__u32			opcode;
+	__u32			flags;
+	__u32			uid;
+	__u32			gid;
+	__u32			type;
+	__s32			error;
+};
+
+/* What bpf_extfuse_read() copies from */
+enum extfuse_source {
+	EXTFUSE_SRC_NAME,
+	EXTFUSE_SRC_MESSAGE,
+	EXTFUSE_SRC_IN0,
+	EXTFUSE_SRC_IN1,
+	EXTFUSE_SRC_IN2,
+	EXTFUSE_SRC_OUT0,
+	EXTFUSE_SRC_OUT1,
+};
+
+#define EXTFUSE_ATTR_UID	(1U << 0)
+#define EXTFUSE_ATTR_GID	(1U << 1)
+#define EXTFUSE_ATTR_MODE	(1U << 2)
+#define EXTFUSE_ATTR_NLINK	(1U << 3)
+
+/* Attributes that a program shows in place of the backing inode's */
+struct extfuse_attr {
+	__u32	valid;
+	__u32	uid;
+	__u32	gid;
+	__u32	mode;
+	__u32	nlink;
+};
+
+/**
+ * struct extfuse_ops - the struct_ops type; every callback is optional
+ * @derive:  gives the tag of a name in a directory
+ * @gate:    allows or refuses an operation, on cache hits too
+ * @request: answers, refuses or routes a request
+ * @reply:   sees the server's reply to a request
+ * @control: takes a message from the server
+ * @release: frees what the programs keep for a connection
+ * @version: EXTFUSE_VERSION
+ * @name:    what a server binds to; unique
+ */
+struct extfuse_ops {
+	int (*derive)(struct extfuse_ctx *ctx);
+	int (*gate)(struct extfuse_ctx *ctx);
+	int (*request)(struct extfuse_ctx *ctx);
+	int (*reply)(struct extfuse_ctx *ctx);
+	int (*control)(struct extfuse_ctx *ctx);
+	int (*release)(struct extfuse_ctx *ctx);
+	__u32 version;
+	char name[EXTFUSE_OPS_NAME_LEN];
+};
+
+/* extfuse_bind.flags: root_fd and root_tag are set */
+#define EXTFUSE_BIND_BACKING	(1U << 0)
+
+struct extfuse_bind {
+	__u32			version;
+	__u32			flags;
+	char			name[EXTFUSE_OPS_NAME_LEN];
+	__u64			conn_data[EXTFUSE_CONN_WORDS];
+	struct extfuse_tag	root_tag;
+	__s32			root_fd;
+	__u32			padding;
+};
+
+struct extfuse_control {
+	__u32	size;
+	__u32	padding;
+	__u8	message[EXTFUSE_CONTROL_MAX];
+};
+
+struct extfuse_open {
+	__u64	nodeid;
+	__u32	flags;		/* O_PATH, O_RDONLY, O_WRONLY or O_RDWR */
+	__u32	padding;
+};
+
+/* extfuse_stats.flags: the programs were unregistered */
+#define EXTFUSE_STATS_DETACHED	(1U << 0)
+
+/* Operations that ended in the kernel, by enum fuse_opcode */
+struct extfuse_stats {
+	__u32	flags;
+	__u32	padding;
+	__u64	served[EXTFUSE_OPCODES];
+	__u64	refused[EXTFUSE_OPCODES];
+};
+
+/* ioctls on /dev/fuse, under FUSE_DEV_IOC_MAGIC */
+#define EXTFUSE_IOC_MAGIC	229
+#define EXTFUSE_IOC_BIND	_IOW(EXTFUSE_IOC_MAGIC, 64, struct extfuse_bind)
+#define EXTFUSE_IOC_CONTROL	_IOW(EXTFUSE_IOC_MAGIC, 65, struct extfuse_control)
+#define EXTFUSE_IOC_OPEN	_IOW(EXTFUSE_IOC_MAGIC, 66, struct extfuse_open)
+#define EXTFUSE_IOC_STATS	_IOR(EXTFUSE_IOC_MAGIC, 67, struct extfuse_stats)
+
+/*
+ * Questions from the kernel, sent as FUSE_IOCTL requests that carry a struct
+ * extfuse_question.  The numbers encode no size, so the same ioctl from a user
+ * of the file system arrives without one and cannot pose as the kernel's.
+ */
+#define EXTFUSE_ASK_GATE	_IO(EXTFUSE_IOC_MAGIC, 80) /* no data */
+#define EXTFUSE_ASK_TAG		_IO(EXTFUSE_IOC_MAGIC, 81) /* an extfuse_tag */
+#define EXTFUSE_ASK_NAME	_IO(EXTFUSE_IOC_MAGIC, 82) /* a name, no NUL */
+
+struct extfuse_question {
+	char			name[EXTFUSE_NAME_SIZE];
+	struct extfuse_ctx	ctx;
+};
+
+#endif /* _UAPI_LINUX_EXTFUSE_H */
