@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
+/*
+ * The terms that the access rules are written in, and the messages by which the
+ * daemon gives the BPF programs their facts.
+ */
+#ifndef SDCARD_POLICY_H
+#define SDCARD_POLICY_H
+
+#include "sdcard_tag.h"
+
+/* From android_filesystem_config.h */
+#define SDCARD_AID_SYSTEM	1000
+#define SDCARD_AID_EXT_DATA_RW	1078
+#define SDCARD_AID_EXT_OBB_RW	1079
+#define SDCARD_AID_APP_START	10000
+#define SDCARD_AID_APP_END	19999
+#define SDCARD_AID_USER_OFFSET	100000
+
+/* Each level includes those before it */
+enum sdcard_grant {
+	SDCARD_GRANT_UNSET,
+	SDCARD_GRANT_NONE,
+	SDCARD_GRANT_READ,
+	SDCARD_GRANT_WRITE,
+	SDCARD_GRANT_INSTALLER,
+	SDCARD_GRANT_FULL,
+};
+
+enum sdcard_table {
+	SDCARD_OWNERS = 1,	/* package name -> app id */
+	SDCARD_UID_GRANTS,	/* uid -> grant; overrides all others */
+	SDCARD_APP_GRANTS,	/* app id -> grant; overrides the default */
+	SDCARD_FOLDER_GRANTS,	/* folder name and app id -> further grant */
+};
+
+/* What the rules may want to know.  Fields that the table has no use for are 0. */
+struct sdcard_fact {
+	__u64 name;
+	__u32 uid;
+	__u32 table;
+};
+
+/* The value of a fact that this side cannot look up; it never grants access */
+#define SDCARD_UNKNOWN		0xffffffffU
+
+/* The fixed settings of a mount */
+struct sdcard_config {
+	__u64 hash_key[2];
+	__u32 daemon_uid;
+	__u8 default_grant;
+	/* Set by the programs when they had no room for a fact */
+	__u8 facts_lost;
+	__u8 padding[2];
+};
+
+/* The control message.  A value of zero withdraws the fact. */
+struct sdcard_update {
+	struct sdcard_fact fact;
+	__u32 value;
+	__u32 padding;
+};
+
+/* The number changes with any type in these headers */
+#define SDCARD_OPS_NAME		"sdcardfs_ext_1"
+
+enum sdcard_need {
+	SDCARD_NEED_SEE,	/* look up, stat, enter */
+	SDCARD_NEED_READ,	/* read or list */
+	SDCARD_NEED_WRITE,	/* change the data or attributes */
+	SDCARD_NEED_MKDIR,	/* make a directory of this name */
+	SDCARD_NEED_RELINK,	/* create, remove or rename anything of this name */
+};
+
+/* The rule that decided */
+enum sdcard_rule {
+	SDCARD_DENY_SYSTEM_ONLY,
+	SDCARD_DENY_OTHER_USER,
+	SDCARD_DENY_NO_STORAGE,
+	SDCARD_DENY_FIXED_DIR,
+	SDCARD_DENY_OTHER_PACKAGE,
+	SDCARD_DENY_NO_GRANT,
+	SDCARD_ALLOW_SYSTEM,
+	SDCARD_ALLOW_PLATFORM,
+	SDCARD_ALLOW_ON_THE_WAY,
+	SDCARD_ALLOW_OWNER,
+	SDCARD_ALLOW_GRANT,
+	SDCARD_ALLOW_GROUP,
+};
+
+#endif /* SDCARD_POLICY_H */

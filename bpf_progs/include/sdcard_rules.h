@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
+/*
+ * The access rules of a per-uid mount.  The BPF programs and the daemon both
+ * compile this file, and differ only in where they keep the facts.
+ *
+ * A verdict depends on the file's own tag alone.  That is enough because
+ * whoever may not see a directory may see nothing in it, with the same errno.
+ */
+#ifndef SDCARD_RULES_H
+#define SDCARD_RULES_H
+
+#include <linux/errno.h>
+#include <linux/fuse.h>
+
+#include "sdcard_policy.h"
+
+#define SDCARD_TYPE_DIR		0040000
+
+/* Whoever includes this file defines the structure and the two functions */
+struct sdcard_env;
+/* The value of @fact, zero if it has none, or SDCARD_UNKNOWN */
+static __u32 sdcard_env_fact(struct sdcard_env *env, struct sdcard_fact fact);
+static bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid);
+
+static __always_inline __u32 sdcard_ask(struct sdcard_env *env,
+					enum sdcard_table table, __u64 name,
+					__u32 uid)
+{
+	struct sdcard_fact fact = { .name = name, .uid = uid, .table = table };
+
+	return sdcard_env_fact(env, fact);
+}
+
+static __always_inline __u32 sdcard_grant_of(struct sdcard_env *env,
+					     const struct sdcard_config *config,
+					     __u32 uid,
+					     const struct extfuse_tag *tag)
+{
+	__u32 grant = sdcard_ask(env, SDCARD_UID_GRANTS, 0, uid);
+	__u32 appid = uid % SDCARD_AID_USER_OFFSET;
+	__u32 folder = 0;
+
+	if (!grant) {
+		grant = sdcard_ask(env, SDCARD_APP_GRANTS, 0, appid);
+		if (!grant)
+			grant = config->default_grant;
+		if (grant < SDCARD_GRANT_WRITE &&
+		    sdcard_zone_of(tag) == SDCARD_ZONE_SHARED)
+			folder = sdcard_ask(env, SDCARD_FOLDER_GRANTS, tag->id,
+					    appid);
+	}
+	if (grant == SDCARD_UNKNOWN || folder == SDCARD_UNKNOWN)
+		return SDCARD_GRANT_NONE;
+	return grant > folder ? grant : folder;
+}
+
+/* For an app, in what is not its own */
+static __always_inline enum sdcard_rule
+sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
+		   __u32 uid, const struct extfuse_tag *tag,
+		   enum sdcard_need need)
+{
+	__u32 grant = sdcard_grant_of(env, config, uid, tag);
+	enum sdcard_zone zone = sdcard_zone_of(tag);
+	__u32 to_see = SDCARD_GRANT_READ;
+	__u32 to_write = SDCARD_GRANT_WRITE;
+	__u32 group = 0;
+
+	if (zone == SDCARD_ZONE_DATA || zone == SDCARD_ZONE_DATA_MARKER ||
+	    zone == SDCARD_ZONE_DATA_PACKAGE) {
+		to_see = SDCARD_GRANT_FULL;
+		to_write = SDCARD_GRANT_FULL;
+		group = SDCARD_AID_EXT_DATA_RW;
+	} else if (zone == SDCARD_ZONE_OBB || zone == SDCARD_ZONE_OBB_MARKER ||
+		   zone == SDCARD_ZONE_OBB_PACKAGE) {
+		to_see = SDCARD_GRANT_INSTALLER;
+		to_write = SDCARD_GRANT_INSTALLER;
+		group = SDCARD_AID_EXT_OBB_RW;
+	}
+
+	if (grant >= (need <= SDCARD_NEED_READ ? to_see : to_write))
+		return SDCARD_ALLOW_GRANT;
+	if (group && sdcard_env_in_group(env, group))
+		return SDCARD_ALLOW_GROUP;
+	if (sdcard_is_package(zone) && grant < to_see)
+		return SDCARD_DENY_OTHER_PACKAGE;
+	return SDCARD_DENY_NO_GRANT;
+}
+
+static __always_inline enum sdcard_rule
+sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
+	     __u32 uid, const struct extfuse_tag *tag, enum sdcard_need need)
+{
+	__u32 appid = uid % SDCARD_AID_USER_OFFSET;
+	enum sdcard_zone zone = sdcard_zone_of(tag);
+
+	if (uid == 0 || uid == SDCARD_AID_SYSTEM || uid == config->daemon_uid)
+		return SDCARD_ALLOW_SYSTEM;
+	if (zone == SDCARD_ZONE_ROOT && need == SDCARD_NEED_SEE)
+		return SDCARD_ALLOW_ON_THE_WAY;
+	if (zone <= SDCARD_ZONE_ROOT)
+		return SDCARD_DENY_SYSTEM_ONLY;
+	if (sdcard_user_of(tag) != uid / SDCARD_AID_USER_OFFSET)
+		return SDCARD_DENY_OTHER_USER;
+	if (zone == SDCARD_ZONE_USER && need >= SDCARD_NEED_MKDIR)
+		return SDCARD_DENY_SYSTEM_ONLY;
+	if (appid < SDCARD_AID_APP_START)
+		return SDCARD_ALLOW_PLATFORM;
+	/* Isolated processes and SDK sandboxes */
+	if (appid > SDCARD_AID_APP_END)
+		return SDCARD_DENY_NO_STORAGE;
+
+	if (zone <= SDCARD_ZONE_MEDIA) {
+		/* An app can always get to its own directories, or make them */
+		if (need == SDCARD_NEED_SEE || need == SDCARD_NEED_MKDIR)
+			return SDCARD_ALLOW_ON_THE_WAY;
+		/* Moving these would carry every package's files along */
+		if (need == SDCARD_NEED_RELINK && zone != SDCARD_ZONE_MEDIA)
+			return SDCARD_DENY_FIXED_DIR;
+	} else if (zone <= SDCARD_ZONE_OBB_MARKER) {
+		if (need <= SDCARD_NEED_READ)
+			return SDCARD_ALLOW_ON_THE_WAY;
+	} else if (sdcard_is_package(zone) &&
+		   sdcard_ask(env, SDCARD_OWNERS, tag->id, 0) == appid) {
+		return SDCARD_ALLOW_OWNER;
+	}
+	return sdcard_judge_grant(env, config, uid, tag, need);
+}
+
+/* Zero if @rule allows, else a positive errno */
+static __always_inline int sdcard_errno(enum sdcard_rule rule)
+{
+	if (rule >= SDCARD_ALLOW_SYSTEM)
+		return 0;
+	return rule == SDCARD_DENY_OTHER_PACKAGE ? ENOENT : EACCES;
+}
+
+/* Truncating a file that is open for writing is no more than writing to it */
+static __always_inline bool sdcard_gate_is_open(const struct extfuse_ctx *ctx)
+{
+	return ctx->flags & EXTFUSE_F_FILE;
+}
+
+/* What an operation at the kernel's gate needs */
+static __always_inline enum sdcard_need
+sdcard_gate_need(const struct extfuse_ctx *ctx)
+{
+	__u32 flags = ctx->flags;
+
+	switch (ctx->opcode) {
+	case FUSE_LOOKUP:
+	case FUSE_GETATTR:
+		return SDCARD_NEED_SEE;
+	case FUSE_ACCESS:
+		/* A change to a directory is judged next, with the entry's name */
+		if (ctx->type == SDCARD_TYPE_DIR && !(flags & EXTFUSE_F_QUERY))
+			flags &= ~EXTFUSE_F_WRITE;
+		break;
+	case FUSE_OPEN:
+	case FUSE_OPENDIR:
+	case FUSE_READDIR:
+	case FUSE_SETATTR:
+		break;
+	case FUSE_MKDIR:
+		return SDCARD_NEED_MKDIR;
+	default:
+		return SDCARD_NEED_RELINK;
+	}
+
+	if (flags & EXTFUSE_F_WRITE)
+		return SDCARD_NEED_WRITE;
+	return flags & EXTFUSE_F_READ ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
+}
+
+#endif /* SDCARD_RULES_H */

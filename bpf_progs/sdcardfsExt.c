@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The ExtFUSE programs of sdcardfs-ext.
+ *
+ * Android's policy lets the daemon open no map for writing, so it sends facts
+ * as control messages and the programs store them.
+ */
+
+#include <extfuse/program.h>
+
+#include "sdcard_rules.h"
+
+/* For all mounts together.  Beyond this, verdicts come from the daemon. */
+#define SDCARD_MAX_FACTS	65536
+#define SDCARD_RELEASE_BATCH	32
+
+struct sdcard_key {
+	__u64 conn_id;
+	struct sdcard_fact fact;
+};
+
+/*
+ * A program cannot walk a map without a callback, which Soong's stripping rules
+ * out.  So a mount's entries form a chain that starts at the all-zero fact, and
+ * a withdrawn fact keeps its entry until the mount ends.
+ */
+struct sdcard_entry {
+	struct sdcard_fact next;
+	__u32 value;
+	__u32 padding;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, SDCARD_MAX_FACTS);
+	__type(key, struct sdcard_key);
+	__type(value, struct sdcard_entry);
+} facts SEC(".maps");
+
+_Static_assert(sizeof(struct sdcard_config) == EXTFUSE_CONN_WORDS * sizeof(__u64),
+	       "the settings are the connection's data");
+
+struct sdcard_env {
+	struct extfuse_ctx *ctx;
+	bool unsure;
+};
+
+static __always_inline const struct sdcard_config *
+sdcard_config_of(const struct extfuse_ctx *ctx)
+{
+	return (const struct sdcard_config *)ctx->conn_data;
+}
+
+static __always_inline __u32 sdcard_env_fact(struct sdcard_env *env,
+					     struct sdcard_fact fact)
+{
+	struct sdcard_key key = { env->ctx->conn_id, fact };
+	struct sdcard_entry *entry = bpf_map_lookup_elem(&facts, &key);
+
+	if (entry)
+		return entry->value;
+	if (!sdcard_config_of(env->ctx)->facts_lost)
+		return 0;
+
+	env->unsure = true;
+	return SDCARD_UNKNOWN;
+}
+
+static __always_inline bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid)
+{
+	return bpf_extfuse_in_group(env->ctx, gid);
+}
+
+EXTFUSE_CALLBACK(sdcard_derive)
+{
+	struct sdcard_name name;
+	struct extfuse_tag tag;
+	int len;
+
+	len = bpf_extfuse_read(ctx, EXTFUSE_SRC_NAME, 0, name.bytes,
+			       sizeof(name.bytes));
+	if (len <= 0 || len >= (int)sizeof(name.bytes))
+		return -ENAMETOOLONG;
+	name.len = len;
+
+	/* Only the daemon can find out which file such a name reaches */
+	if (!sdcard_name_is_plain(&name))
+		return EXTFUSE_SERVER;
+
+	tag = sdcard_child_tag(&ctx->parent_tag, &name,
+			       sdcard_config_of(ctx)->hash_key);
+	return bpf_extfuse_write(ctx, &tag, sizeof(tag)) ?: EXTFUSE_DONE;
+}
+
+EXTFUSE_CALLBACK(sdcard_gate)
+{
+	struct sdcard_env env = { .ctx = ctx };
+	int err;
+
+	if (sdcard_gate_is_open(ctx))
+		return EXTFUSE_DONE;
+
+	err = sdcard_errno(sdcard_judge(&env, sdcard_config_of(ctx), ctx->uid,
+					&ctx->tag, sdcard_gate_need(ctx)));
+	if (!err)
+		return EXTFUSE_DONE;
+	return env.unsure ? EXTFUSE_SERVER : -err;
+}
+
+EXTFUSE_CALLBACK(sdcard_request)
+{
+	if (ctx->flags & EXTFUSE_F_BACKED) {
+		if (ctx->opcode == FUSE_GETATTR && sdcard_hides_links(&ctx->tag)) {
+			struct extfuse_attr attr = {
+				.valid = EXTFUSE_ATTR_NLINK,
+				.nlink = 1,
+			};
+
+			return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?:
+			       EXTFUSE_BACKING;
+		}
+		return EXTFUSE_BACKING;
+	}
+
+	/* The daemon has none of these, but ordinary writes and opens ask */
+	switch (ctx->opcode) {
+	case FUSE_GETXATTR:
+	case FUSE_LISTXATTR:
+		return -EOPNOTSUPP;
+	case FUSE_IOCTL:
+		return -ENOTTY;
+	default:
+		return EXTFUSE_SERVER;
+	}
+}
+
+static __always_inline int sdcard_store(__u64 conn_id,
+					const struct sdcard_update *update)
+{
+	struct sdcard_key key = { conn_id, update->fact };
+	struct sdcard_key head_key = { .conn_id = conn_id };
+	struct sdcard_entry *entry, *head;
+	struct sdcard_entry new = {};
+	int err;
+
+	entry = bpf_map_lookup_elem(&facts, &key);
+	if (entry) {
+		entry->value = update->value;
+		return 0;
+	}
+	if (!update->value)
+		return 0;
+
+	/* Fails if the head is there already */
+	bpf_map_update_elem(&facts, &head_key, &new, BPF_NOEXIST);
+	head = bpf_map_lookup_elem(&facts, &head_key);
+	if (!head)
+		return -E2BIG;
+
+	new.next = head->next;
+	new.value = update->value;
+	err = bpf_map_update_elem(&facts, &key, &new, BPF_NOEXIST);
+	if (!err)
+		head->next = update->fact;
+	return err;
+}
+
+EXTFUSE_CALLBACK(sdcard_control)
+{
+	struct sdcard_config config;
+	struct sdcard_update update;
+	int err;
+
+	if (bpf_extfuse_read(ctx, EXTFUSE_SRC_MESSAGE, 0, &update,
+			     sizeof(update)) != sizeof(update) ||
+	    !update.fact.table || update.padding)
+		return -EINVAL;
+
+	err = sdcard_store(ctx->conn_id, &update);
+	if (!err)
+		return EXTFUSE_DONE;
+
+	/* From now on a missing entry proves nothing */
+	config = *sdcard_config_of(ctx);
+	config.facts_lost = true;
+	return bpf_extfuse_write(ctx, &config, sizeof(config)) ?: -ENOSPC;
+}
+
+EXTFUSE_CALLBACK(sdcard_release)
+{
+	struct sdcard_key head_key = { .conn_id = ctx->conn_id };
+	struct sdcard_entry *head = bpf_map_lookup_elem(&facts, &head_key);
+	int i;
+
+	if (!head)
+		return EXTFUSE_DONE;
+
+	for (i = 0; i < SDCARD_RELEASE_BATCH; i++) {
+		struct sdcard_key key = { ctx->conn_id, head->next };
+		struct sdcard_entry *entry = bpf_map_lookup_elem(&facts, &key);
+
+		if (!entry || !key.fact.table) {
+			bpf_map_delete_elem(&facts, &head_key);
+			return EXTFUSE_DONE;
+		}
+		head->next = entry->next;
+		bpf_map_delete_elem(&facts, &key);
+	}
+	return EXTFUSE_AGAIN;
+}
+
+SEC(".struct_ops.link")
+struct extfuse_ops ops = {
+	.derive		= (void *)sdcard_derive,
+	.gate		= (void *)sdcard_gate,
+	.request	= (void *)sdcard_request,
+	.control	= (void *)sdcard_control,
+	.release	= (void *)sdcard_release,
+	.version	= EXTFUSE_VERSION,
+	.name		= SDCARD_OPS_NAME,
+};
+
+char _license[] SEC("license") = "GPL";
