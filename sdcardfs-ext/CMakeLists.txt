@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: Apache-2.0
+
+add_library(extfuse STATIC libextfuse/binding.cpp)
+target_include_directories(extfuse PUBLIC libextfuse/include)
+target_link_libraries(extfuse PUBLIC android::base extfuse_uapi)
+
+add_library(extfuse_loader STATIC loader/loader.cpp)
+target_include_directories(extfuse_loader PUBLIC loader)
+target_link_libraries(extfuse_loader PUBLIC android::base bpf::libbpf)
+
+add_executable(sdcardfs-ext-loader loader/main.cpp)
+target_link_libraries(sdcardfs-ext-loader PRIVATE extfuse_loader)
+
+add_library(sdcardfs_ext_common STATIC
+    common/control_socket.cpp
+    common/mount_info.cpp
+    common/opcodes.cpp)
+target_include_directories(sdcardfs_ext_common PUBLIC .)
+target_link_libraries(sdcardfs_ext_common PUBLIC android::base extfuse_uapi jsoncpp::jsoncpp)
+
+add_library(sdcardfs_ext STATIC
+    daemon/connection.cpp
+    daemon/daemon.cpp
+    daemon/file_watch.cpp
+    daemon/fuse_mount.cpp
+    daemon/launcher.cpp
+    daemon/logging.cpp
+    daemon/mount_point.cpp
+    daemon/options.cpp
+    daemon/privileges.cpp
+    daemon/reports.cpp
+    daemon/session.cpp
+    fs/attributes.cpp
+    fs/checks.cpp
+    fs/file_system.cpp
+    fs/files.cpp
+    fs/listing.cpp
+    fs/locator.cpp
+    fs/lower_tree.cpp
+    fs/names.cpp
+    fs/node_store.cpp
+    fs/node_table.cpp
+    fs/open_files.cpp
+    fs/operations.cpp
+    fs/passthrough.cpp
+    fs/rename.cpp
+    fs/tagger.cpp
+    policy/grants.cpp
+    policy/names.cpp
+    policy/packages_list.cpp
+    policy/policy.cpp
+    policy/text_file.cpp)
+target_compile_definitions(sdcardfs_ext PUBLIC _FILE_OFFSET_BITS=64)
+target_link_libraries(sdcardfs_ext PUBLIC
+    extfuse fuse3::fuse3 sdcard_policy_headers sdcardfs_ext_common)
+
+add_executable(sdcardfs-ext daemon/main.cpp)
+target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext)
+
+add_executable(sdcardctl sdcardctl/main.cpp)
+target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_common)

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "common/mount_info.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include <android-base/file.h>
+#include <android-base/parseint.h>
+#include <android-base/strings.h>
+
+namespace android::sdcardfs {
+namespace {
+
+constexpr size_t kMountPointField = 4;
+
+// The kernel writes white space and backslashes as three octal digits.
+std::string Unescape(std::string_view field) {
+    std::string text;
+    while (!field.empty()) {
+        unsigned char byte = field[0];
+        const bool escaped = byte == '\\' && field.size() >= 4 &&
+                             std::from_chars(&field[1], &field[3] + 1, byte, 8).ec == std::errc();
+        text += static_cast<char>(byte);
+        field.remove_prefix(escaped ? 4 : 1);
+    }
+    return text;
+}
+
+Result<int> MountIdOf(borrowed_fd fd) {
+    const std::string path = "/proc/self/fdinfo/" + std::to_string(fd.get());
+    std::string text;
+    if (!base::ReadFileToString(path, &text)) return ErrnoError() << "cannot read " << path;
+    for (const std::string& line : base::Split(text, "\n")) {
+        std::string_view value = line;
+        int id = 0;
+        if (base::ConsumePrefix(&value, "mnt_id:\t") && base::ParseInt(std::string(value), &id)) {
+            return id;
+        }
+    }
+    return Error() << path << " names no mount";
+}
+
+}  // namespace
+
+std::string ProcFdPath(borrowed_fd fd) {
+    return "/proc/self/fd/" + std::to_string(fd.get());
+}
+
+std::optional<MountInfo> ParseMountInfo(const std::string& text, int mount_id) {
+    for (const std::string& line : base::Split(text, "\n")) {
+        const std::vector<std::string> fields = base::Split(line, " ");
+        if (fields.size() <= kMountPointField || fields[0] != std::to_string(mount_id)) continue;
+
+        const auto dash = std::find(fields.begin() + kMountPointField + 1, fields.end(), "-");
+        if (fields.end() - dash < 3) continue;
+        return MountInfo{.mount_point = Unescape(fields[kMountPointField]),
+                         .type = dash[1],
+                         .source = Unescape(dash[2])};
+    }
+    return {};
+}
+
+Result<MountedPath> FindMount(const std::string& path) {
+    const unique_fd fd(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (fd < 0) return ErrnoError() << path;
+
+    MountedPath found;
+    if (!base::Readlink(ProcFdPath(fd), &found.path)) {
+        return ErrnoError() << "cannot resolve " << path << " through /proc";
+    }
+    std::string text;
+    if (!base::ReadFileToString("/proc/self/mountinfo", &text)) {
+        return ErrnoError() << "cannot read /proc/self/mountinfo";
+    }
+    // In a chroot, the mount that holds the root is not listed.
+    found.mount = ParseMountInfo(text, TRY(MountIdOf(fd))).value_or(MountInfo());
+    return found;
+}
+
+}  // namespace android::sdcardfs

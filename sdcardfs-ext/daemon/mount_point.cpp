@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/mount_point.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+
+#include <android-base/logging.h>
+
+#include "common/control_socket.h"
+#include "common/mount_info.h"
+
+namespace android::sdcardfs {
+namespace {
+
+bool IsDead(const MountInfo& mount) {
+    if (!mount.IsOurs()) return false;
+    // The socket first, since a daemon that is only stopped would block the second test.
+    if (ConnectToControl(mount.source).ok()) return false;
+    return access(mount.mount_point.c_str(), F_OK) != 0 && errno == ENOTCONN;
+}
+
+Result<std::string> FindFree(const std::string& path) {
+    const auto found = FindMount(path);
+    if (!found.ok()) return Error() << "cannot use mount point " << found.error();
+    if (found->path != found->mount.mount_point) return found->path;
+
+    if (!IsDead(found->mount)) {
+        return Error() << "mount point " << path << " is busy: " << found->mount.source << " ("
+                       << found->mount.type << ") is mounted there";
+    }
+    LOG(WARNING) << "unmounting " << path << ", whose daemon is gone";
+    if (umount2(found->path.c_str(), MNT_DETACH) != 0) {
+        return ErrnoError() << "cannot unmount " << path;
+    }
+    return FindFree(path);
+}
+
+bool IsWithin(const std::string& path, const std::string& dir) {
+    return dir == "/" || (path + "/").starts_with(dir + "/");
+}
+
+}  // namespace
+
+Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string& source) {
+    std::string absolute = TRY(FindFree(path));
+    if (IsWithin(absolute, TRY(FindMount(source)).path)) {
+        return Error() << "mount point " << path << " is inside source " << source;
+    }
+
+    unique_fd lock(open(absolute.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (lock < 0) return ErrnoError() << "cannot use mount point " << path;
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        return Error() << "mount point " << path << " is busy: another process has locked it";
+    }
+    // Another daemon may have finished before we had the lock.
+    TRY(FindFree(absolute));
+    return MountPoint(std::move(absolute), std::move(lock));
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/errno_or.h"
+
+namespace android::sdcardfs {
+
+// Becomes `uid` and `gid` with only the capabilities that serving needs. Call before starting a
+// thread, and before the kernel takes our credentials for the lower files.
+Result<void> DropPrivileges(uid_t uid, gid_t gid);
+
+}  // namespace android::sdcardfs

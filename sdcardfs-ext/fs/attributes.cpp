@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "fs/file_system.h"
+
+namespace android::sdcardfs {
+namespace {
+
+timespec TimeToSet(const timespec& time, bool set, bool now) {
+    if (now) return {0, UTIME_NOW};
+    return set ? time : timespec{0, UTIME_OMIT};
+}
+
+}  // namespace
+
+struct stat Present(struct stat st, const Tag& tag) {
+    if (sdcard_hides_links(&tag)) st.st_nlink = 1;
+    return st;
+}
+
+double FileSystem::AttributeTimeout(const struct stat& st) const {
+    // Reads from the page cache check the attributes, and would otherwise each cost a request.
+    return tier_ == Tier::kNone && S_ISREG(st.st_mode) ? 0.5 : 0;
+}
+
+ErrnoOr<void> FileSystem::ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const {
+    const struct stat st = Present(TRY(Stat(fd)), tag);
+    fuse_reply_attr(req, &st, AttributeTimeout(st));
+    return {};
+}
+
+ErrnoOr<void> FileSystem::GetAttributes(fuse_req_t req, NodeId id, fuse_file_info* /*file*/) {
+    // For a file this may be fstat() on a descriptor from another process. Any other caller has
+    // been checked on the way here.
+    Tag tag = {};
+    if (S_ISDIR(TRY(nodes_->LowerIdOf(id)).type)) tag = TRY(Check(req, id, SDCARD_NEED_SEE));
+    return ReplyAttributes(req, *TRY(locator_.OpenOrShare(id, O_PATH)), tag);
+}
+
+// Owner and mode are not the caller's to set, and as on the platform that is no error.
+ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* attr, int to_set,
+                                        fuse_file_info* file) {
+    const auto asked = [to_set](int flags) { return (to_set & flags) != 0; };
+
+    // Only ftruncate() comes with a file, which was checked when it was opened for writing.
+    Tag tag = {};
+    if (file == nullptr) tag = TRY(Check(req, id, SDCARD_NEED_WRITE));
+
+    const bool sets_times = asked(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME);
+    int flags = sets_times ? O_RDONLY : O_PATH;
+    if (asked(FUSE_SET_ATTR_SIZE)) flags = O_RDWR;
+    // The check went by the node's path, so the file must be reached that way too.
+    const SharedFd fd = file != nullptr
+                                ? TRY(locator_.OpenOrShare(id, flags))
+                                : std::make_shared<const unique_fd>(TRY(locator_.Open(id, flags)));
+
+    if (asked(FUSE_SET_ATTR_SIZE)) TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
+    if (sets_times) {
+        const timespec times[] = {
+                TimeToSet(attr->st_atim, asked(FUSE_SET_ATTR_ATIME),
+                          asked(FUSE_SET_ATTR_ATIME_NOW)),
+                TimeToSet(attr->st_mtim, asked(FUSE_SET_ATTR_MTIME),
+                          asked(FUSE_SET_ATTR_MTIME_NOW)),
+        };
+        TRY(CheckCall(futimens(fd->get(), times)));
+    }
+    return ReplyAttributes(req, *fd, tag);
+}
+
+ErrnoOr<void> FileSystem::Access(fuse_req_t req, NodeId id, int mask) {
+    sdcard_need need = (mask & R_OK) != 0 ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
+    if ((mask & W_OK) != 0) need = SDCARD_NEED_WRITE;
+    TRY(Check(req, id, need));
+    fuse_reply_err(req, 0);
+    return {};
+}
+
+// A link that somebody put in the lower tree can be listed and removed, but leads nowhere.
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+ErrnoOr<void> FileSystem::ReadLink(fuse_req_t /*req*/, NodeId /*id*/) {
+    return Fail(EPERM);
+}
+
+ErrnoOr<void> FileSystem::StatFs(fuse_req_t req, NodeId /*id*/) {
+    struct statvfs st = {};
+    TRY(CheckCall(fstatvfs(volume_.lower.root().get(), &st)));
+    fuse_reply_statfs(req, &st);
+    return {};
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/statvfs.h>
+
+#include <array>
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <vector>
+
+#include <extfuse/binding.h>
+
+#include "fs/fuse.h"
+#include "fs/locator.h"
+#include "fs/tagger.h"
+#include "fs/tier.h"
+#include "policy/policy.h"
+
+namespace android::sdcardfs {
+
+// What all connections to one source share. It must outlive them.
+struct Volume {
+    const LowerTree& lower;
+    const Tagger& tagger;
+    const Policy& policy;
+};
+
+// The operations of one FUSE connection. Those that take a request either reply to it and succeed,
+// or return the errno to reply with. Any thread may call them, and all may block on the lower file
+// system.
+class FileSystem {
+  public:
+    FileSystem(const Volume& volume, std::unique_ptr<NodeTable> nodes, Tier tier,
+               borrowed_fd fuse_fd);
+
+    // For setting up, before any request but FUSE_INIT.
+    void Init(fuse_conn_info* connection);
+    bool has_passthrough() const { return has_passthrough_; }
+    // Leaves all checks to the kernel's gate.
+    void Bind(const extfuse::Binding& binding);
+
+    size_t node_count() const { return nodes_->size(); }
+
+    // names.cpp
+    ErrnoOr<void> Lookup(fuse_req_t req, NodeId parent, const char* name);
+    void Forget(NodeId id, uint64_t lookups);
+    ErrnoOr<void> MakeNode(fuse_req_t req, NodeId parent, const char* name, mode_t mode, dev_t dev);
+    ErrnoOr<void> MakeDirectory(fuse_req_t req, NodeId parent, const char* name, mode_t mode);
+    ErrnoOr<void> Symlink(fuse_req_t req, const char* target, NodeId parent, const char* name);
+    ErrnoOr<void> Link(fuse_req_t req, NodeId id, NodeId parent, const char* name);
+    ErrnoOr<void> Unlink(fuse_req_t req, NodeId parent, const char* name);
+    ErrnoOr<void> RemoveDirectory(fuse_req_t req, NodeId parent, const char* name);
+
+    // rename.cpp
+    ErrnoOr<void> Rename(fuse_req_t req, NodeId parent, const char* name, NodeId new_parent,
+                         const char* new_name, unsigned int flags);
+
+    // attributes.cpp
+    ErrnoOr<void> GetAttributes(fuse_req_t req, NodeId id, fuse_file_info* file);
+    ErrnoOr<void> SetAttributes(fuse_req_t req, NodeId id, struct stat* attr, int to_set,
+                                fuse_file_info* file);
+    ErrnoOr<void> Access(fuse_req_t req, NodeId id, int mask);
+    ErrnoOr<void> ReadLink(fuse_req_t req, NodeId id);
+    ErrnoOr<void> StatFs(fuse_req_t req, NodeId id);
+
+    // files.cpp
+    ErrnoOr<void> Create(fuse_req_t req, NodeId parent, const char* name, mode_t mode,
+                         fuse_file_info* file);
+    ErrnoOr<void> Open(fuse_req_t req, NodeId id, fuse_file_info* file);
+    ErrnoOr<void> Release(fuse_req_t req, NodeId id, fuse_file_info* file);
+    ErrnoOr<void> Read(fuse_req_t req, NodeId id, size_t size, off_t offset, fuse_file_info* file);
+    ErrnoOr<void> Write(fuse_req_t req, NodeId id, const char* data, size_t size, off_t offset,
+                        fuse_file_info* file);
+    ErrnoOr<void> Sync(fuse_req_t req, NodeId id, int data_only, fuse_file_info* file);
+    ErrnoOr<void> Allocate(fuse_req_t req, NodeId id, int mode, off_t offset, off_t length,
+                           fuse_file_info* file);
+    ErrnoOr<void> Seek(fuse_req_t req, NodeId id, off_t offset, int whence, fuse_file_info* file);
+
+    // listing.cpp
+    ErrnoOr<void> OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file);
+    ErrnoOr<void> List(fuse_req_t req, NodeId id, size_t size, off_t offset, fuse_file_info* file);
+    ErrnoOr<void> ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
+                           fuse_file_info* file);
+
+    // checks.cpp: the kernel's questions arrive as ioctls.
+    ErrnoOr<void> Answer(fuse_req_t req, NodeId id, unsigned int cmd,
+                         std::span<const std::byte> in);
+
+  private:
+    static constexpr size_t kDirectoryLocks = 64;
+
+    // These return the tag that they judged, or an empty one if the gate has judged already.
+    ErrnoOr<Tag> Check(fuse_req_t req, NodeId id, sdcard_need need) const;
+    ErrnoOr<Tag> CheckName(fuse_req_t req, NodeId parent, const char* name, sdcard_need need) const;
+    ErrnoOr<Tag> TagOf(NodeId id) const;
+
+    // Held shared to look a name up, and exclusively to change one, so that the node table and the
+    // lower directory are seen to change together. Taken last, after Locator::Moving().
+    std::shared_mutex& DirectoryLock(NodeId id) { return directory_locks_[id % kDirectoryLocks]; }
+
+    ErrnoOr<fuse_entry_param> Remember(const Entry& entry, const struct stat& st, const Tag& tag);
+    ErrnoOr<void> ReplyEntry(fuse_req_t req, const fuse_entry_param& entry);
+    ErrnoOr<void> ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const;
+    double AttributeTimeout(const struct stat& st) const;
+
+    // Checks the name, lets `make` create it in the lower directory, and counts a lookup of it.
+    ErrnoOr<fuse_entry_param> MakeEntry(fuse_req_t req, NodeId parent, const char* name,
+                                        sdcard_need need,
+                                        const std::function<ErrnoOr<void>(int dir)>& make);
+    ErrnoOr<void> RemoveEntry(fuse_req_t req, NodeId parent, const char* name, int flags);
+
+    void AddOpenFile(NodeId id, unique_fd fd, fuse_file_info* file);
+    void ReleaseOpenFile(NodeId id);
+    int OpenBacking(int fd) const;
+
+    const Volume volume_;
+    const Tier tier_;
+    const borrowed_fd fuse_fd_;
+    const std::unique_ptr<NodeTable> nodes_;
+    OpenFiles open_files_;
+    Locator locator_;
+    std::array<std::shared_mutex, kDirectoryLocks> directory_locks_;
+    bool has_passthrough_ = false;
+    bool gated_ = false;
+};
+
+// What stat shows for a lower file at `tag`.
+struct stat Present(struct stat st, const Tag& tag);
+
+}  // namespace android::sdcardfs

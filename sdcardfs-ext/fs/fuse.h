@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Include this for libfuse, so that every file sees the same version of its API.
+
+#pragma once
+
+#define FUSE_USE_VERSION 317
+
+#include <fuse_lowlevel.h>

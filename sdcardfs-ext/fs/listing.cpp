@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Listing directories. An offset is the lower file system's own, so nothing is kept between
+// requests. A listing is whole or refused, never filtered, since callers share the kernel's copy.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "fs/file_system.h"
+
+namespace android::sdcardfs {
+namespace {
+
+// Writes an entry to a buffer as libfuse does: returns its size, and writes only if that fits.
+using AddEntry = std::function<size_t(const dirent64& entry, char* buffer, size_t room)>;
+
+struct stat StatOf(const dirent64& entry) {
+    struct stat st = {};
+    st.st_ino = entry.d_ino;
+    st.st_mode = DTTOIF(entry.d_type);
+    return st;
+}
+
+ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset, size_t batch,
+                                      const AddEntry& add) {
+    TRY(CheckCall(lseek(dir.get(), offset, SEEK_SET)));
+
+    std::vector<char> buffer(size);
+    size_t used = 0;
+    const auto read = ReadEntries(dir, batch, [&](const dirent64& entry) {
+        const size_t needed = add(entry, buffer.data() + used, size - used);
+        if (needed > size - used) return false;
+        used += needed;
+        return true;
+    });
+    // After some entries, the next request meets the error. A removed directory is just empty.
+    if (!read.ok() && used == 0 && read.error() != ENOENT) return Fail(read.error());
+    buffer.resize(used);
+    return buffer;
+}
+
+}  // namespace
+
+ErrnoOr<void> FileSystem::OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file) {
+    TRY(Check(req, id, SDCARD_NEED_READ));
+    fuse_reply_open(req, file);
+    return {};
+}
+
+ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t offset,
+                               fuse_file_info* /*file*/) {
+    TRY(Check(req, id, SDCARD_NEED_READ));
+    const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
+
+    const auto add = [req](const dirent64& entry, char* buffer, size_t room) {
+        const struct stat st = StatOf(entry);
+        return fuse_add_direntry(req, buffer, room, entry.d_name, &st, entry.d_off);
+    };
+    const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size, add));
+    fuse_reply_buf(req, buffer.data(), buffer.size());
+    return {};
+}
+
+// Only the gated tier asks for this, since only there can the entries be cached.
+ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
+                                   fuse_file_info* /*file*/) {
+    if (!gated_) return Fail(ENOSYS);
+    const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
+
+    std::vector<NodeId> counted;
+    const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
+        if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
+        const std::shared_lock lock(DirectoryLock(id));
+        const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
+        const fuse_entry_param param = TRY(Remember({id, entry.d_name, entry.d_name}, st, Tag()));
+        counted.push_back(param.ino);
+        return param;
+    };
+    const auto add = [&](const dirent64& entry, char* buffer, size_t room) {
+        // Without a node, the kernel lists the name and looks it up when it needs to.
+        fuse_entry_param bare = {};
+        bare.attr = StatOf(entry);
+        const size_t needed = fuse_add_direntry_plus(req, nullptr, 0, entry.d_name, &bare, 0);
+        if (needed > room) return needed;
+
+        const fuse_entry_param param = describe(entry).value_or(bare);
+        return fuse_add_direntry_plus(req, buffer, room, entry.d_name, &param, entry.d_off);
+    };
+
+    // An entry grows about fourfold on the way.
+    const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size / 4, add));
+    if (fuse_reply_buf(req, buffer.data(), buffer.size()) != 0) {
+        for (const NodeId node : counted) Forget(node, 1);
+    }
+    return {};
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/locator.h"
+
+#include <fcntl.h>
+
+namespace android::sdcardfs {
+
+ErrnoOr<unique_fd> Locator::OpenUnlinked(NodeId id, int flags) const {
+    SharedFd fd = open_files_.Get(id, false);
+    if (fd == nullptr) {
+        const std::lock_guard lock(pins_mutex_);
+        const auto pin = pins_.find(id);
+        if (pin == pins_.end()) return Fail(ESTALE);
+        fd = pin->second;
+    }
+    return Reopen(*fd, flags);
+}
+
+ErrnoOr<unique_fd> Locator::OpenByPath(NodeId id, int flags) const {
+    const NodePath node = TRY(nodes_.PathOf(id));
+    if (flags != O_PATH && !S_ISREG(node.lower.type) && !S_ISDIR(node.lower.type)) {
+        return Fail(EINVAL);
+    }
+    if (node.unlinked) return OpenUnlinked(id, flags);
+
+    auto fd = lower_.OpenPath(node.path, flags);
+    if (!fd.ok()) {
+        const int error = fd.error();
+        const bool gone = error == ENOENT || error == ENOTDIR || error == ELOOP || error == EISDIR;
+        return Fail(gone ? ESTALE : error);
+    }
+    if (LowerId::Of(TRY(Stat(*fd))) != node.lower) return Fail(ESTALE);
+    return fd;
+}
+
+ErrnoOr<unique_fd> Locator::Open(NodeId id, int flags) {
+    if (binding_) return binding_->Open(id, flags);
+
+    auto fd = OpenByPath(id, flags);
+    if (fd.ok() || fd.error() != ESTALE) return fd;
+
+    const std::unique_lock settled(moves_);
+    return OpenByPath(id, flags);
+}
+
+ErrnoOr<SharedFd> Locator::OpenOrShare(NodeId id, int flags) {
+    if (SharedFd fd = open_files_.Get(id, flags == O_RDWR)) return fd;
+    return std::make_shared<const unique_fd>(TRY(Open(id, flags)));
+}
+
+void Locator::Pin(borrowed_fd dir, const Entry& entry) {
+    if (binding_) return;
+    const std::optional<NodeId> id = nodes_.Find(entry.parent, entry.name);
+    if (!id) return;
+
+    const std::string name(entry.lower_name);
+    unique_fd fd(openat(dir.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (fd < 0) return;
+
+    // The kernel holds the inode during the request, so its FORGET is still to come.
+    const std::lock_guard lock(pins_mutex_);
+    pins_[*id] = std::make_shared<const unique_fd>(std::move(fd));
+}
+
+void Locator::Unpin(NodeId id) {
+    // Closing a deleted file can take long, so that waits until the lock is released.
+    decltype(pins_)::node_type closed;
+    const std::lock_guard lock(pins_mutex_);
+    closed = pins_.extract(id);
+}
+
+}  // namespace android::sdcardfs

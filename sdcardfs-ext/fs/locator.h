@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include <extfuse/binding.h>
+
+#include "fs/lower_tree.h"
+#include "fs/node_table.h"
+#include "fs/open_files.h"
+
+namespace android::sdcardfs {
+
+// Gets from a node to its lower file without keeping a descriptor for each node. Any thread may
+// call, except where it says otherwise.
+class Locator {
+  public:
+    // The arguments must outlive this.
+    Locator(const LowerTree& lower, const NodeTable& nodes, const OpenFiles& open_files)
+        : lower_(lower), nodes_(nodes), open_files_(open_files) {}
+
+    // From now on the kernel hands out the files that it has judged, wherever they have moved.
+    // Call before the first request.
+    void UseBackingInodes(const extfuse::Binding& binding) { binding_ = binding; }
+
+    // `flags` is O_PATH, O_RDONLY or O_RDWR. Gives ESTALE if the file is no longer where the node
+    // says. Must not be called while holding Moving().
+    ErrnoOr<unique_fd> Open(NodeId id, int flags);
+
+    // For requests on an open file, which keep working whatever becomes of its name.
+    ErrnoOr<SharedFd> OpenOrShare(NodeId id, int flags);
+
+    // Hold this from before a rename in the lower tree until the node table has followed.
+    [[nodiscard]] std::shared_lock<std::shared_mutex> Moving() { return std::shared_lock(moves_); }
+
+    // Keeps the file that is about to lose `entry` within reach, until Unpin().
+    void Pin(borrowed_fd dir, const Entry& entry);
+    void Unpin(NodeId id);
+
+  private:
+    ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
+    ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
+
+    const LowerTree& lower_;
+    const NodeTable& nodes_;
+    const OpenFiles& open_files_;
+    std::optional<extfuse::Binding> binding_;
+    // Shared by renames. Only a lookup that has failed takes it, to see a settled tree.
+    std::shared_mutex moves_;
+    mutable std::mutex pins_mutex_;
+    std::unordered_map<NodeId, SharedFd> pins_;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Looking up, making and removing names.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "fs/file_system.h"
+
+namespace android::sdcardfs {
+namespace {
+
+// The kernel takes a cached entry for granted for this long, unless it has a gate and backing
+// inodes to check it with. Without them each caller has to ask.
+constexpr double kForever = 1e9;
+
+}  // namespace
+
+ErrnoOr<fuse_entry_param> FileSystem::Remember(const Entry& entry, const struct stat& st,
+                                               const Tag& tag) {
+    fuse_entry_param param = {};
+    param.ino = TRY(nodes_->Remember(entry, LowerId::Of(st)));
+    param.attr = Present(st, tag);
+    param.attr_timeout = AttributeTimeout(st);
+    param.entry_timeout = gated_ ? kForever : 0;
+    return param;
+}
+
+ErrnoOr<void> FileSystem::ReplyEntry(fuse_req_t req, const fuse_entry_param& entry) {
+    if (fuse_reply_entry(req, &entry) != 0 && entry.ino != 0) Forget(entry.ino, 1);
+    return {};
+}
+
+ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name) {
+    // Only NFS export sends these, and ".." would leave the tree.
+    if (IsDotOrDotDot(name)) return Fail(ESTALE);
+
+    const Tag tag = TRY(CheckName(req, parent, name, SDCARD_NEED_SEE));
+    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+
+    std::shared_lock lock(DirectoryLock(parent));
+    const auto found = volume_.lower.Find(dir, name);
+    fuse_entry_param entry = {};
+    if (found.ok()) {
+        entry = TRY(Remember({parent, name, found->name}, found->st, tag));
+    } else if (found.error() == ENOENT && gated_) {
+        entry.entry_timeout = kForever;
+    } else {
+        return Fail(found.error());
+    }
+    lock.unlock();
+    return ReplyEntry(req, entry);
+}
+
+void FileSystem::Forget(NodeId id, uint64_t lookups) {
+    if (nodes_->Forget(id, lookups)) locator_.Unpin(id);
+}
+
+ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(fuse_req_t req, NodeId parent, const char* name,
+                                                sdcard_need need,
+                                                const std::function<ErrnoOr<void>(int)>& make) {
+    const Tag tag = TRY(CheckName(req, parent, name, need));
+    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+
+    // The kernel has just looked the name up in any spelling, and holds the directory since.
+    const std::unique_lock lock(DirectoryLock(parent));
+    TRY(make(dir.get()));
+    return Remember({parent, name, name}, TRY(volume_.lower.StatChild(dir, name)), tag);
+}
+
+ErrnoOr<void> FileSystem::MakeNode(fuse_req_t req, NodeId parent, const char* name, mode_t mode,
+                                   dev_t /*dev*/) {
+    const auto make = [&](int dir) -> ErrnoOr<void> {
+        if (!S_ISREG(mode)) return Fail(EPERM);
+        // Not mknod, which FAT lacks.
+        TRY(CheckFd(openat(dir, name, O_CREAT | O_EXCL | O_RDONLY | O_CLOEXEC, kLowerFileMode)));
+        return {};
+    };
+    return ReplyEntry(req, TRY(MakeEntry(req, parent, name, SDCARD_NEED_RELINK, make)));
+}
+
+ErrnoOr<void> FileSystem::MakeDirectory(fuse_req_t req, NodeId parent, const char* name,
+                                        mode_t /*mode*/) {
+    const auto make = [&](int dir) { return CheckCall(mkdirat(dir, name, kLowerDirectoryMode)); };
+    return ReplyEntry(req, TRY(MakeEntry(req, parent, name, SDCARD_NEED_MKDIR, make)));
+}
+
+// Links would give a file two places, and so two verdicts. The checks come first so that a hidden
+// name gives the same error in every tier.
+ErrnoOr<void> FileSystem::Symlink(fuse_req_t req, const char* /*target*/, NodeId parent,
+                                  const char* name) {
+    TRY(CheckName(req, parent, name, SDCARD_NEED_RELINK));
+    return Fail(EPERM);
+}
+
+ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId id, NodeId parent, const char* name) {
+    TRY(CheckName(req, parent, name, SDCARD_NEED_SEE));
+    TRY(Check(req, id, SDCARD_NEED_RELINK));
+    return Symlink(req, "", parent, name);
+}
+
+ErrnoOr<void> FileSystem::RemoveEntry(fuse_req_t req, NodeId parent, const char* name, int flags) {
+    TRY(CheckName(req, parent, name, SDCARD_NEED_RELINK));
+    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+    {
+        const std::unique_lock lock(DirectoryLock(parent));
+        const std::string lower_name = TRY(volume_.lower.Find(dir, name)).name;
+        // A removed directory can still be somebody's working directory.
+        if (flags == AT_REMOVEDIR) locator_.Pin(dir, {parent, name, lower_name});
+        TRY(CheckCall(unlinkat(dir.get(), lower_name.c_str(), flags)));
+        nodes_->Unlink(parent, name);
+    }
+    fuse_reply_err(req, 0);
+    return {};
+}
+
+ErrnoOr<void> FileSystem::Unlink(fuse_req_t req, NodeId parent, const char* name) {
+    return RemoveEntry(req, parent, name, 0);
+}
+
+ErrnoOr<void> FileSystem::RemoveDirectory(fuse_req_t req, NodeId parent, const char* name) {
+    return RemoveEntry(req, parent, name, AT_REMOVEDIR);
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "common/errno_or.h"
+
+namespace android::sdcardfs {
+
+// The memory of a node table: a memfd with no pointers in it, so that another process can take it
+// over. Its owner may be killed between any two instructions, because each change takes effect
+// with one store, to Slot::link, and the free lists are worked out again from the links in use.
+// Not thread-safe.
+class NodeStore {
+  public:
+    struct Slot {
+        // Zero while the slot is free.
+        std::atomic<uint32_t> link;
+        uint32_t generation;
+        uint64_t lookups;
+        uint64_t lower_ino;
+        uint64_t data_stamp;
+        uint32_t type;
+        // Recounted by whoever takes the table over.
+        uint32_t children;
+    };
+
+    // Where a node is. The names have the same length, and point into the store.
+    struct Link {
+        uint32_t parent;
+        std::string_view name;
+        std::string_view lower_name;
+        bool unlinked;
+    };
+
+    static Result<std::unique_ptr<NodeStore>> Create();
+    static Result<std::unique_ptr<NodeStore>> Adopt(unique_fd memory);
+
+    NodeStore(const NodeStore&) = delete;
+    NodeStore& operator=(const NodeStore&) = delete;
+    ~NodeStore();
+
+    borrowed_fd memory() const { return memory_; }
+
+    // Slots from 1 up to, but not including, this one have been used.
+    uint32_t end() const;
+    Slot& slot(uint32_t index) const;
+
+    // The slot stays free until it is given a link.
+    ErrnoOr<uint32_t> AllocateSlot();
+    void FreeSlot(uint32_t index);
+
+    Link GetLink(uint32_t index) const;
+    ErrnoOr<void> SetLink(uint32_t index, const Link& link);
+    void MarkUnlinked(uint32_t index);
+
+  private:
+    struct Header;
+    struct Cell;
+
+    // Cells come in multiples of this many bytes.
+    static constexpr size_t kUnit = 16;
+    static constexpr size_t kMaxUnits = 33;
+
+    NodeStore(unique_fd memory, void* mapping);
+
+    Header& header() const;
+    Cell& cell(uint32_t link) const;
+    ErrnoOr<uint32_t> AllocateCell(size_t units);
+    void FreeCell(uint32_t link);
+    void FindFreeSpace();
+
+    unique_fd memory_;
+    std::byte* base_;
+    std::vector<uint32_t> free_slots_;
+    std::array<std::vector<uint32_t>, kMaxUnits + 1> free_cells_;
+};
+
+}  // namespace android::sdcardfs

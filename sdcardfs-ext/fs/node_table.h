@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/stat.h>
+
+#include <memory>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "fs/node_store.h"
+#include "policy/names.h"
+
+namespace android::sdcardfs {
+
+// A slot's generation and index, so no id comes back while the kernel might remember it.
+using NodeId = uint64_t;
+inline constexpr NodeId kRootNode = 1;
+
+struct LowerId {
+    uint64_t ino;
+    mode_t type;
+
+    static LowerId Of(const struct stat& st) { return {st.st_ino, st.st_mode & S_IFMT}; }
+    bool operator==(const LowerId&) const = default;
+};
+
+// A name in a directory, as the caller spelt it and as the lower file system takes it.
+struct Entry {
+    NodeId parent;
+    std::string_view name;
+    std::string_view lower_name;
+};
+
+struct NodePath {
+    // Relative to the lower root, and empty for the root. For an unlinked node, the last it had.
+    std::string path;
+    LowerId lower;
+    bool unlinked;
+};
+
+// The nodes that the kernel knows on one mount.
+//
+// There is a node for each spelling of a name: the kernel drops a rename between two names of one
+// node, and allows a directory only one name. A node holds no descriptor and no tag, only its
+// parent and name, so everything below a moved directory follows at once.
+//
+// Any thread may call. An id that is not in the table gives ESTALE.
+class NodeTable {
+  public:
+    static Result<std::unique_ptr<NodeTable>> Create(const LowerId& root);
+    // Continues from the memory() of a table whose process is gone.
+    static Result<std::unique_ptr<NodeTable>> Adopt(unique_fd memory);
+
+    borrowed_fd memory() const { return store_->memory(); }
+    size_t size() const;
+
+    // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
+    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower);
+    // Returns whether the kernel has now forgotten the node.
+    bool Forget(NodeId id, uint64_t lookups);
+
+    std::optional<NodeId> Find(NodeId parent, std::string_view name) const;
+    ErrnoOr<NodePath> PathOf(NodeId id) const;
+    ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
+    ErrnoOr<std::string> LowerNameOf(NodeId id) const;
+
+    // These follow a change to the lower tree. A node that cannot follow counts as unlinked.
+    void Unlink(NodeId parent, std::string_view name);
+    void Rename(const Entry& from, const Entry& to, bool exchange);
+
+    // Stores a value that identifies the file's contents, and returns the one before.
+    uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
+
+  private:
+    explicit NodeTable(std::unique_ptr<NodeStore> store) : store_(std::move(store)) {}
+
+    // These work on slot indices, of which zero means none, and need mutex_.
+    uint32_t IndexOf(NodeId id) const;
+    NodeId IdOf(uint32_t index) const;
+    uint64_t Hash(uint32_t parent, std::string_view name) const;
+    uint32_t FindChild(uint32_t parent, std::string_view name) const;
+    bool IsBelow(uint32_t index, uint32_t ancestor) const;
+    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower);
+    void Detach(uint32_t index);
+    void Move(uint32_t index, const Entry& to);
+    void Collect(uint32_t index);
+    void Rebuild();
+
+    const HashKey key_ = RandomHashKey();
+    mutable std::shared_mutex mutex_;
+    std::unique_ptr<NodeStore> store_;
+    // The nodes that are not unlinked, by the hash of parent and name.
+    std::unordered_multimap<uint64_t, uint32_t> by_name_;
+    size_t size_ = 0;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include <extfuse/binding.h>
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace android::extfuse {
+
+using base::expected;
+using base::unexpected;
+
+base::Result<Binding> Binding::Bind(base::borrowed_fd fuse_fd, const BindOptions& options) {
+    extfuse_bind bind = {};
+    if (options.programs.size() >= sizeof(bind.name)) {
+        return base::Error(ENAMETOOLONG) << "cannot bind to '" << options.programs << "'";
+    }
+    bind.version = EXTFUSE_VERSION;
+    options.programs.copy(bind.name, sizeof(bind.name));
+    std::ranges::copy(options.data, bind.conn_data);
+    if (options.root_fd >= 0) {
+        bind.flags = EXTFUSE_BIND_BACKING;
+        bind.root_fd = options.root_fd;
+        bind.root_tag = options.root_tag;
+    }
+    if (ioctl(fuse_fd.get(), EXTFUSE_IOC_BIND, &bind) == 0) return Binding(fuse_fd.get());
+
+    const int error = errno;
+    std::string reason;
+    switch (error) {
+        case ENOTTY:
+            reason = "the kernel has no ExtFUSE";
+            break;
+        case ENOENT:
+            reason = "the BPF programs '" + options.programs + "' are not loaded";
+            break;
+        case EPROTONOSUPPORT:
+            reason = "the kernel's ExtFUSE is older than version " + std::to_string(bind.version);
+            break;
+        default:
+            reason = std::string("cannot bind to the BPF programs: ") + strerror(error);
+    }
+    return unexpected(base::ResultError(reason, error));
+}
+
+expected<void, int> Binding::Control(std::span<const std::byte> message) const {
+    extfuse_control control = {};
+    if (message.size() > sizeof(control.message)) return unexpected(EMSGSIZE);
+    control.size = message.size();
+    std::ranges::copy(message, reinterpret_cast<std::byte*>(control.message));
+    if (ioctl(fuse_fd_, EXTFUSE_IOC_CONTROL, &control) != 0) return unexpected(errno);
+    return {};
+}
+
+expected<base::unique_fd, int> Binding::Open(uint64_t nodeid, int flags) const {
+    extfuse_open request = {.nodeid = nodeid, .flags = static_cast<uint32_t>(flags), .padding = 0};
+    base::unique_fd fd(ioctl(fuse_fd_, EXTFUSE_IOC_OPEN, &request));
+    if (fd < 0) return unexpected(errno);
+    return fd;
+}
+
+expected<extfuse_stats, int> Binding::Stats() const {
+    extfuse_stats stats = {};
+    if (ioctl(fuse_fd_, EXTFUSE_IOC_STATS, &stats) != 0) return unexpected(errno);
+    return stats;
+}
+
+std::optional<Question> ParseQuestion(unsigned int cmd, std::span<const std::byte> in) {
+    if (cmd != EXTFUSE_ASK_GATE && cmd != EXTFUSE_ASK_TAG && cmd != EXTFUSE_ASK_NAME) return {};
+
+    // A later kernel may send more, but a user's ioctl with these numbers carries nothing.
+    extfuse_question question;
+    if (in.size() < sizeof(question)) return {};
+    memcpy(&question, in.data(), sizeof(question));
+    return Question{.kind = cmd,
+                    .name = {question.name, strnlen(question.name, sizeof(question.name))},
+                    .ctx = question.ctx};
+}
+
+}  // namespace android::extfuse

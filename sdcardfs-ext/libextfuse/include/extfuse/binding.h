@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// The server's side of ExtFUSE, for any file system built on libfuse's low-level API.
+
+#pragma once
+
+#include <linux/extfuse.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <android-base/expected.h>
+#include <android-base/result.h>
+#include <android-base/unique_fd.h>
+
+namespace android::extfuse {
+
+struct BindOptions {
+    // The name in the programs' struct extfuse_ops.
+    std::string programs;
+    std::array<uint64_t, EXTFUSE_CONN_WORDS> data = {};
+    // The directory that backs the root, or -1 for no backing inodes and no gate.
+    int root_fd = -1;
+    extfuse_tag root_tag = {};
+};
+
+// A FUSE connection that is bound to programs. Any thread may call; errors are positive errnos.
+class Binding {
+  public:
+    // Call after answering FUSE_INIT and before fsmount(). The kernel keeps the caller's
+    // credentials for the backing files. `fuse_fd` must outlive the result.
+    static base::Result<Binding> Bind(base::borrowed_fd fuse_fd, const BindOptions& options);
+
+    // Hands `message` to the programs' control callback.
+    base::expected<void, int> Control(std::span<const std::byte> message) const;
+
+    // Opens the backing file of a node that the kernel knows, even if it has been moved or
+    // unlinked. `flags` is O_PATH, O_RDONLY, O_WRONLY or O_RDWR.
+    base::expected<base::unique_fd, int> Open(uint64_t nodeid, int flags) const;
+
+    base::expected<extfuse_stats, int> Stats() const;
+
+  private:
+    explicit Binding(int fuse_fd) : fuse_fd_(fuse_fd) {}
+
+    int fuse_fd_;
+};
+
+struct Question {
+    // EXTFUSE_ASK_GATE, EXTFUSE_ASK_TAG or EXTFUSE_ASK_NAME.
+    unsigned int kind;
+    std::string name;
+    extfuse_ctx ctx;
+};
+
+// For the file system's ioctl handler. Gives nothing for an ioctl that a user made.
+std::optional<Question> ParseQuestion(unsigned int cmd, std::span<const std::byte> in);
+
+}  // namespace android::extfuse

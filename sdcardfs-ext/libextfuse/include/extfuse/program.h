@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0)
+
+// For BPF programs that implement struct extfuse_ops.
+
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/extfuse.h>
+
+#include <bpf/bpf_helpers.h>
+
+// Copies from an enum extfuse_source and zeroes the rest of `buf`. Returns the number of bytes
+// copied, or a negative errno.
+extern int bpf_extfuse_read(struct extfuse_ctx* ctx, __u32 source, __u32 offset, void* buf,
+                            __u32 size) __ksym;
+
+// Sets the callback's result. Returns 0 or a negative errno.
+extern int bpf_extfuse_write(struct extfuse_ctx* ctx, const void* buf, __u32 size) __ksym;
+
+// Returns 1 if the caller is in the group, else 0.
+extern int bpf_extfuse_in_group(struct extfuse_ctx* ctx, __u32 gid) __ksym;
+
+// Defines a callback, whose body follows and sees its context as `ctx`.
+#define EXTFUSE_CALLBACK(name)                                       \
+    static __always_inline int name##_body(struct extfuse_ctx* ctx); \
+    SEC("struct_ops/" #name) int name(struct extfuse_ctx** args) {   \
+        return name##_body(args[0]);                                 \
+    }                                                                \
+    static __always_inline int name##_body(struct extfuse_ctx* ctx __attribute__((unused)))

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "loader.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <memory>
+#include <vector>
+
+#include <android-base/file.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+namespace android::extfuse {
+namespace {
+
+using base::ErrnoError;
+using base::Error;
+using base::Result;
+
+using Object = std::unique_ptr<bpf_object, decltype(&bpf_object__close)>;
+using Link = std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)>;
+
+// Removes its pins again unless it is told to keep them.
+class Pins {
+  public:
+    explicit Pins(const LoadOptions& options)
+        : dir_(options.pin_dir), stem_(base::Basename(options.object)) {
+        stem_ = stem_.substr(0, stem_.rfind('.'));
+    }
+    Pins(const Pins&) = delete;
+    Pins& operator=(const Pins&) = delete;
+    ~Pins() {
+        for (const std::string& path : paths_) unlink(path.c_str());
+    }
+
+    Result<void> Add(const std::string& kind, const std::string& name, int fd) {
+        const std::string path = dir_ + "/" + kind + "_" + stem_ + "_" + name;
+        if (bpf_obj_pin(fd, path.c_str()) != 0) return ErrnoError() << "cannot pin " << path;
+        paths_.push_back(path);
+        if (chmod(path.c_str(), 0440) != 0) return ErrnoError() << "cannot protect " << path;
+        return {};
+    }
+
+    void Keep() { paths_.clear(); }
+
+  private:
+    std::string dir_;
+    std::string stem_;
+    std::vector<std::string> paths_;
+};
+
+Result<void> ResizeMaps(bpf_object* object, const LoadOptions& options) {
+    for (const auto& [name, size] : options.map_sizes) {
+        bpf_map* map = bpf_object__find_map_by_name(object, name.c_str());
+        if (map == nullptr) return Error() << options.object << " has no map called " << name;
+        if (bpf_map__set_max_entries(map, size) != 0) {
+            return ErrnoError() << "cannot resize map " << name;
+        }
+    }
+    return {};
+}
+
+Result<void> PinMap(bpf_map* map, Pins* pins) {
+    // Constants and globals have dots in their names, which bpffs does not take.
+    if (bpf_map__is_internal(map)) return {};
+
+    const std::string name = bpf_map__name(map);
+    if (bpf_map__type(map) == BPF_MAP_TYPE_STRUCT_OPS) {
+        const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
+        if (link == nullptr) return ErrnoError() << "cannot register " << name;
+        if (auto pinned = pins->Add("link", name, bpf_link__fd(link.get())); !pinned.ok()) {
+            return pinned;
+        }
+    }
+    return pins->Add("map", name, bpf_map__fd(map));
+}
+
+}  // namespace
+
+Result<void> LoadAndPin(const LoadOptions& options) {
+    const Object object(bpf_object__open_file(options.object.c_str(), nullptr), bpf_object__close);
+    if (object == nullptr) return ErrnoError() << "cannot open " << options.object;
+    if (auto resized = ResizeMaps(object.get(), options); !resized.ok()) return resized;
+    if (bpf_object__load(object.get()) != 0) {
+        return ErrnoError() << "cannot load " << options.object
+                            << " (it needs a kernel with CONFIG_FUSE_EXTFUSE)";
+    }
+
+    Pins pins(options);
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object.get()) {
+        auto pinned = pins.Add("prog", bpf_program__name(program), bpf_program__fd(program));
+        if (!pinned.ok()) return pinned;
+    }
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object.get()) {
+        if (auto pinned = PinMap(map, &pins); !pinned.ok()) return pinned;
+    }
+    pins.Keep();
+    return {};
+}
+
+}  // namespace android::extfuse

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "policy/grants.h"
+
+#include <algorithm>
+#include <climits>
+
+#include <android-base/strings.h>
+
+#include "policy/text_file.h"
+
+namespace android::sdcardfs {
+namespace {
+
+constexpr std::pair<std::string_view, sdcard_grant> kLevels[] = {
+        {"none", SDCARD_GRANT_NONE},   {"read", SDCARD_GRANT_READ},
+        {"write", SDCARD_GRANT_WRITE}, {"installer", SDCARD_GRANT_INSTALLER},
+        {"full", SDCARD_GRANT_FULL},
+};
+
+Result<ProductGrant> ParseGrant(const std::vector<std::string_view>& fields) {
+    if (fields.size() < 2) return Error() << "expected PACKAGE LEVEL [FOLDER]";
+    if (!IsPackageName(fields[0])) return Error() << "'" << fields[0] << "' is not a package name";
+
+    ProductGrant grant = {std::string(fields[0]), TRY(ParseGrantLevel(fields[1])), {}};
+    if (fields.size() == 2) return grant;
+
+    // The rest of the line, since a folder's name may have spaces in it.
+    grant.folder.assign(fields[2].data(), fields.back().data() + fields.back().size());
+    if (grant.folder.size() > NAME_MAX || grant.folder.find('/') != std::string::npos ||
+        grant.folder.ends_with('.') || base::EqualsIgnoreCase(grant.folder, "Android")) {
+        return Error() << "'" << grant.folder << "' is not a top-level folder of shared storage";
+    }
+    if (grant.level != SDCARD_GRANT_READ && grant.level != SDCARD_GRANT_WRITE) {
+        return Error() << "a grant for a folder must be read or write";
+    }
+    return grant;
+}
+
+}  // namespace
+
+Result<sdcard_grant> ParseGrantLevel(std::string_view name) {
+    for (const auto& [level_name, level] : kLevels) {
+        if (level_name == name) return level;
+    }
+    return Error() << "'" << name << "' is not one of none, read, write, installer and full";
+}
+
+std::string_view GrantLevelName(sdcard_grant level) {
+    for (const auto& [name, named_level] : kLevels) {
+        if (named_level == level) return name;
+    }
+    return "unset";
+}
+
+Result<std::vector<ProductGrant>> ParseProductGrants(std::string_view text) {
+    std::vector<ProductGrant> grants;
+    for (const Line& line : SplitLines(text)) {
+        auto grant = ParseGrant(line.fields);
+        if (!grant.ok()) return Error() << "line " << line.number << ": " << grant.error();
+        grants.push_back(*std::move(grant));
+    }
+    return grants;
+}
+
+}  // namespace android::sdcardfs

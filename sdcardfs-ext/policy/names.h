@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// The shared name functions, for strings. A name must have at most NAME_MAX bytes.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <sdcard_tag.h>
+
+namespace android::sdcardfs {
+
+using HashKey = std::array<__u64, 2>;
+using Tag = extfuse_tag;
+
+HashKey RandomHashKey();
+
+uint64_t HashName(std::string_view name, const HashKey& key, bool fold_case);
+bool IsPlainName(std::string_view name);
+Tag TagBySpelling(const Tag& parent, std::string_view name, const HashKey& key);
+
+// What is left of `name` without the parts that a case-folding file system may overlook: Unicode's
+// default-ignorable code points, and trailing dots and spaces.
+std::string WithoutIgnorables(std::string_view name);
+
+}  // namespace android::sdcardfs

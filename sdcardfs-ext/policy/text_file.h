@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Reading the line-based files: packages.list and the grants.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/errno_or.h"
+
+namespace android::sdcardfs {
+
+// A device with a thousand packages has a packages.list of about 150 KiB.
+inline constexpr size_t kMaxTextFileSize = size_t{16} << 20;
+
+Result<std::string> ReadTextFile(const std::string& path);
+
+struct Line {
+    size_t number;
+    // Not empty; they point into the text.
+    std::vector<std::string_view> fields;
+};
+
+// Splits at any white space. A byte order mark, blank lines and `#` comments are dropped.
+std::vector<Line> SplitLines(std::string_view text);
+
+// Digits only: libbase would also take hexadecimal.
+std::optional<uint32_t> ParseDecimal(std::string_view text);
+
+bool IsPackageName(std::string_view name);
+
+}  // namespace android::sdcardfs
