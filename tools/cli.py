@@ -72,6 +72,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="default: %(default)d",
     )
+    sub.add_argument(
+        "--boot-arg",
+        action="append",
+        default=[],
+        metavar="ARG",
+        help="add to the kernel's command line; may be repeated",
+    )
+    sub.add_argument("--no-loader", action="store_true", help="do not load the BPF programs")
     sub.add_argument("--no-build", action="store_true", help="use what was last built")
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     sub.set_defaults(action=_vm)
@@ -104,6 +112,8 @@ def _vm(arguments: argparse.Namespace) -> int:
     guest = Guest(
         command,
         patched=arguments.kernel == "patched",
+        loader=not arguments.no_loader,
+        boot_args=arguments.boot_arg,
         count=arguments.count,
         cpus=arguments.cpus or (1 if arguments.count else 2),
         timeout=arguments.timeout,

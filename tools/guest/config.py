@@ -14,6 +14,10 @@ DEFAULT_DATA_SIZE = 8 * GIB
 class Guest:
     command: Sequence[str]
     patched: bool = True
+    # False leaves the patched driver without the BPF programs.
+    loader: bool = True
+    # Added to the kernel's command line.
+    boot_args: Sequence[str] = ()
     # The guest's clock counts instructions.
     count: bool = False
     cpus: int = 2

@@ -41,9 +41,10 @@ def cpio(files: Mapping[str, bytes]) -> bytes:
 
 def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
     bpf_object = paths.out_dir() / "etc/bpf/sdcardfsExt.bpf"
+    loads_programs = guest.patched and guest.loader
     variables = {
         "modules": " ".join(module.stem for module in modules),
-        "loader": paths.bin_dir() / "sdcardfs-ext-loader" if guest.patched else "",
+        "loader": paths.bin_dir() / "sdcardfs-ext-loader" if loads_programs else "",
         "bpf_object": bpf_object,
         "end_marker": end_marker,
     }

@@ -131,6 +131,7 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     options += ["no_timer_check", "cryptomgr.notests"]
     if guest.patched:
         options.append("initcall_blacklist=fuse_init,virtio_fs_init")
+    options += guest.boot_args
     command = ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"]
     command += ["-display", "none", "-nic", "none", "-m", "2G", "-smp", str(guest.cpus)]
     command += ["-kernel", str(linux.boot_files() / "vmlinux"), "-append", " ".join(options)]
