@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Opening files and moving data, as an app with the write grant.
+
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+
+#include "support/fixture.h"
+
+namespace android::sdcardfs::vts {
+namespace {
+
+// Several requests long, and not a whole number of pages.
+constexpr size_t kLarge = 1300 * 1024 + 17;
+constexpr size_t kSmall = 40 * 1024 + 5;
+
+using FileIoTest = TierTest;
+INSTANTIATE_TIERS(FileIoTest, EveryTier());
+
+TEST_P(FileIoTest, DataReachesTheLowerFileAndComesBack) {
+    const std::string data = Pattern(kLarge);
+    PutShared("old", data);
+    const As app(kWriter);
+    EXPECT_TRUE(Read(Shared("old")) == data);
+
+    ASSERT_EQ(Write(Shared("new"), data), "ok");
+    EXPECT_TRUE(Read(LowerShared("new")) == data);
+    // A later open must not trip over what an earlier one left in the caches.
+    for (int i = 0; i < 3; i++) EXPECT_TRUE(Read(Shared("new")) == data);
+    EXPECT_EQ(StatOf(LowerShared("new")).st_uid, kMediaRw);
+    EXPECT_EQ(StatOf(LowerShared("new")).st_gid, kMediaRw);
+}
+
+TEST_P(FileIoTest, OpenFlagsHaveTheirMeaning) {
+    const As app(kWriter);
+    const std::string file = Shared("f");
+    EXPECT_EQ(Open(file, O_RDONLY), "ENOENT");
+    EXPECT_EQ(Open(file, O_WRONLY | O_CREAT | O_EXCL), "ok");
+    EXPECT_EQ(Open(file, O_WRONLY | O_CREAT | O_EXCL), "EEXIST");
+    EXPECT_EQ(Write(file, "abc"), "ok");
+    EXPECT_EQ(Open(file, O_RDWR | O_CREAT), "ok");
+    EXPECT_EQ(Append(file, "def"), "ok");
+    EXPECT_EQ(Read(file), "abcdef");
+
+    EXPECT_EQ(WriteAt(OpenFd(file, O_RDONLY).get(), "x", 0), "EBADF");
+    EXPECT_EQ(Read(OpenFd(file, O_WRONLY).get()), "EBADF");
+    EXPECT_EQ(Read(OpenFd(file, O_PATH).get()), "EBADF");
+    EXPECT_EQ(WriteAt(OpenFd(file, O_WRONLY | O_SYNC).get(), "X", 1), "ok");
+    EXPECT_EQ(Read(OpenFd(file, O_RDONLY | O_NONBLOCK | O_NOFOLLOW).get()), "aXcdef");
+
+    EXPECT_EQ(Open(file, O_RDONLY | O_DIRECTORY), "ENOTDIR");
+    EXPECT_EQ(Open(file + "/below", O_RDONLY), "ENOTDIR");
+    EXPECT_EQ(Open(Shared(""), O_WRONLY), "EISDIR");
+    EXPECT_EQ(Open(Shared("missing/f"), O_WRONLY | O_CREAT), "ENOENT");
+
+    EXPECT_EQ(Open(file, O_WRONLY | O_TRUNC), "ok");
+    EXPECT_EQ(StatOf(file).st_size, 0);
+    EXPECT_EQ(Read(LowerShared("f")), "");
+}
+
+TEST_P(FileIoTest, AppendersDoNotOverwriteEachOther) {
+    PutShared("log", "");
+    const As app(kWriter);
+    InParallel(4, [&](int) {
+        const unique_fd fd = OpenFd(Shared("log"), O_WRONLY | O_APPEND);
+        for (int i = 0; i < 25; i++) EXPECT_EQ(write(fd.get(), "line\n", 5), 5);
+    });
+    EXPECT_EQ(Read(Shared("log")).size(), 500U);
+    EXPECT_EQ(StatOf(LowerShared("log")).st_size, 500);
+}
+
+TEST_P(FileIoTest, OffsetsPastFourGibibytesWork) {
+    constexpr off_t kFar = off_t{5} << 30;
+    const As app(kWriter);
+    const unique_fd fd = OpenFd(Shared("sparse"), O_RDWR | O_CREAT);
+    ASSERT_EQ(WriteAt(fd.get(), "end", kFar), "ok");
+    EXPECT_EQ(StatOf(Shared("sparse")).st_size, kFar + 3);
+    EXPECT_EQ(lseek(fd.get(), 0, SEEK_END), kFar + 3);
+    EXPECT_EQ(lseek(fd.get(), 0, SEEK_DATA), kFar);
+
+    char buffer[8] = {};
+    ASSERT_EQ(pread(fd.get(), buffer, sizeof(buffer), kFar - 1), 4);
+    EXPECT_EQ(std::string(buffer, 4), std::string("\0end", 4));
+}
+
+TEST_P(FileIoTest, SharedMappingAgreesWithReadAndWrite) {
+    std::string data = Pattern(kSmall);
+    PutShared("f", data);
+    const As app(kWriter);
+    const unique_fd fd = OpenFd(Shared("f"), O_RDWR);
+    const Mapping mapping(fd.get(), kSmall, PROT_READ | PROT_WRITE, MAP_SHARED);
+    ASSERT_EQ(mapping.outcome(), "ok");
+    EXPECT_TRUE(mapping.Read() == data);
+
+    memcpy(mapping.data() + 4094, "mapped", 6);
+    ASSERT_EQ(WriteAt(fd.get(), "written", 20000), "ok");
+    data.replace(4094, 6, "mapped").replace(20000, 7, "written");
+    EXPECT_TRUE(mapping.Read() == data);
+    EXPECT_TRUE(Read(fd.get()) == data);
+
+    ASSERT_EQ(Outcome(msync(mapping.data(), kSmall, MS_SYNC)), "ok");
+    EXPECT_TRUE(Read(LowerShared("f")) == data);
+}
+
+TEST_P(FileIoTest, MappingOutlivesItsDescriptor) {
+    PutShared("f", "before");
+    const As app(kWriter);
+    {
+        const Mapping mapping(OpenFd(Shared("f"), O_RDWR).get(), 6, PROT_READ | PROT_WRITE,
+                              MAP_SHARED);
+        ASSERT_EQ(mapping.outcome(), "ok");
+        memcpy(mapping.data(), "after!", 6);
+    }
+    EXPECT_EQ(Read(Shared("f")), "after!");
+    EXPECT_EQ(Read(LowerShared("f")), "after!");
+}
+
+TEST_P(FileIoTest, ReadOnlyDescriptorMapsPrivatelyButNotForWriting) {
+    PutShared("f", "before");
+    const As app(kReader);
+    const unique_fd fd = OpenFd(Shared("f"), O_RDONLY);
+    const Mapping copy(fd.get(), 6, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    ASSERT_EQ(copy.Read(), "before");
+    memcpy(copy.data(), "after!", 6);
+    EXPECT_EQ(Outcome(msync(copy.data(), 6, MS_SYNC)), "ok");
+
+    EXPECT_EQ(Mapping(fd.get(), 6, PROT_WRITE, MAP_SHARED).outcome(), "EACCES");
+    const Mapping shared(fd.get(), 6, PROT_READ, MAP_SHARED);
+    EXPECT_EQ(shared.Read(), "before");
+    EXPECT_EQ(Outcome(mprotect(shared.data(), 6, PROT_READ | PROT_WRITE)), "EACCES");
+    EXPECT_EQ(Read(LowerShared("f")), "before");
+}
+
+TEST_P(FileIoTest, SpliceSendfileAndCopyFileRangeCopy) {
+    const std::string data = Pattern(kSmall);
+    PutShared("from", data);
+    const As app(kWriter);
+    unique_fd pipe_out;
+    unique_fd pipe_in;
+    ASSERT_TRUE(base::Pipe(&pipe_out, &pipe_in));
+
+    const auto check = [&](const char* name, const std::function<ssize_t(int, int)>& copy_some) {
+        const unique_fd from = OpenFd(Shared("from"), O_RDONLY);
+        const unique_fd to = OpenFd(Shared(name), O_WRONLY | O_CREAT);
+        ssize_t count = 0;
+        while ((count = copy_some(from.get(), to.get())) > 0) {
+        }
+        EXPECT_EQ(Outcome(count), "ok") << name;
+        EXPECT_EQ(StatOf(to.get()).st_size, static_cast<off_t>(kSmall)) << name;
+        EXPECT_TRUE(Read(Shared(name)) == data) << name;
+    };
+    check("sendfile", [](int from, int to) { return sendfile(to, from, nullptr, kSmall); });
+    check("splice", [&](int from, int to) {
+        const ssize_t count = splice(from, nullptr, pipe_in.get(), nullptr, 16384, 0);
+        return count <= 0 ? count : splice(pipe_out.get(), nullptr, to, nullptr, count, 0);
+    });
+    check("copy_file_range", [](int from, int to) {
+        return syscall(__NR_copy_file_range, from, nullptr, to, nullptr, kSmall, 0);
+    });
+}
+
+TEST_P(FileIoTest, SyncsAndAllocates) {
+    const As app(kWriter);
+    const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
+    ASSERT_EQ(WriteAt(fd.get(), "data", 0), "ok");
+    EXPECT_EQ(Outcome(fsync(fd.get())), "ok");
+    EXPECT_EQ(Outcome(fdatasync(OpenFd(Shared("f"), O_RDONLY).get())), "ok");
+    EXPECT_EQ(Outcome(fsync(OpenFd(Shared(""), O_RDONLY).get())), "ok");
+    EXPECT_EQ(Read(LowerShared("f")), "data");
+
+    ASSERT_EQ(Outcome(fallocate(fd.get(), 0, 0, 1 << 20)), "ok");
+    EXPECT_EQ(StatOf(fd.get()).st_size, 1 << 20);
+    EXPECT_GE(static_cast<int64_t>(StatOf(LowerShared("f")).st_blocks), (1 << 20) / 512);
+}
+
+TEST_P(FileIoTest, ReaderAndWriterOpenInEitherOrder) {
+    const As app(kWriter);
+    for (const bool reader_first : {true, false}) {
+        SCOPED_TRACE(reader_first ? "reader first" : "writer first");
+        const std::string name = reader_first ? "a" : "b";
+        PutShared(name, "old");
+        unique_fd first = OpenFd(Shared(name), reader_first ? O_RDONLY : O_WRONLY);
+        ASSERT_EQ(Outcome(first.get()), "ok");
+        const unique_fd second = OpenFd(Shared(name), reader_first ? O_WRONLY : O_RDONLY);
+        ASSERT_EQ(Outcome(second.get()), "ok");
+
+        const int reader = reader_first ? first.get() : second.get();
+        EXPECT_EQ(Read(reader), "old");
+        EXPECT_EQ(WriteAt(reader_first ? second.get() : first.get(), "newer", 0), "ok");
+        EXPECT_EQ(Read(reader), "newer");
+
+        first.reset();
+        EXPECT_EQ(Outcome(fsync(second.get())), "ok");
+        EXPECT_EQ(Read(Shared(name)), "newer");
+    }
+}
+
+TEST_P(FileIoTest, FiftyThreadsShareOneFile) {
+    const As app(kWriter);
+    InParallel(50, [&](int thread) {
+        for (int round = 0; round < Scaled(2); round++) {
+            const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
+            ASSERT_EQ(Outcome(fd.get()), "ok");
+            const char mine = static_cast<char>(thread + round);
+            ASSERT_EQ(WriteAt(fd.get(), {mine}, thread), "ok");
+            char found = 0;
+            ASSERT_EQ(pread(OpenFd(Shared("f"), O_RDONLY).get(), &found, 1, thread), 1);
+            ASSERT_EQ(found, mine);
+        }
+    });
+    EXPECT_EQ(StatOf(Shared("f")).st_size, 50);
+}
+
+TEST_P(FileIoTest, UnlinkedFileStaysUsable) {
+    PutShared("old", "");
+    const As app(kWriter);
+    // A file that is opened may have no handle in the daemon, as one that is created has.
+    for (const char* name : {"old", "new"}) {
+        SCOPED_TRACE(name);
+        const unique_fd fd = OpenFd(Shared(name), O_RDWR | O_CREAT);
+        ASSERT_EQ(Unlink(Shared(name)), "ok");
+        EXPECT_EQ(Stat(Shared(name)), "ENOENT");
+        ASSERT_EQ(Write(Shared(name), "successor"), "ok");
+
+        EXPECT_EQ(WriteAt(fd.get(), "abcdef", 0), "ok");
+        EXPECT_EQ(Outcome(ftruncate(fd.get(), 3)), "ok");
+        EXPECT_EQ(Outcome(fsync(fd.get())), "ok");
+        EXPECT_EQ(Read(fd.get()), "abc");
+        EXPECT_EQ(StatOf(fd.get()).st_size, 3);
+        EXPECT_EQ(StatOf(fd.get()).st_nlink, 0U);
+        EXPECT_EQ(Read(Shared(name)), "successor");
+    }
+}
+
+}  // namespace
+}  // namespace android::sdcardfs::vts

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "support/fixture.h"
+
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+
+#include "support/programs.h"
+
+namespace android::sdcardfs::vts {
+namespace {
+
+class Sandbox : public testing::Environment {
+  public:
+    void SetUp() override {
+        ASSERT_EQ(geteuid(), kRoot) << "these tests mount, so they need root";
+        ASSERT_EQ(Access(kScratchRoot, W_OK), "ok")
+                << "there is no " << kScratchRoot << ": run this on a device or with ./dev vm";
+        ASSERT_EQ(Outcome(unshare(CLONE_NEWNS)), "ok");
+        ASSERT_EQ(Outcome(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr)), "ok");
+        ASSERT_EQ(Outcome(prctl(PR_SET_CHILD_SUBREAPER, 1)), "ok");
+        ASSERT_EQ(Outcome(chdir("/")), "ok");
+        umask(0);
+        // A generic system image does not load them, even on a kernel that could run them.
+        loaded_programs_ = !ProgramsAreLoaded() && LoadPrograms().status == 0;
+    }
+
+    void TearDown() override {
+        if (loaded_programs_) UnpinPrograms();
+    }
+
+  private:
+    bool loaded_programs_ = false;
+};
+
+[[maybe_unused]] const auto* const kSandbox = testing::AddGlobalTestEnvironment(new Sandbox);
+
+}  // namespace
+
+void VolumeTest::TearDown() {
+    EXPECT_EQ(Outcome(chdir("/")), "ok");
+    Stop();
+    if (HasFailure()) printf("The daemon's log:\n%s", Log().c_str());
+}
+
+void VolumeTest::Start(const std::string& tier, const Arguments& options) {
+    Arguments all = {"--accel=" + tier};
+    all.insert(all.end(), options.begin(), options.end());
+    CheckStarted(Launch(DaemonArguments(all)), tier);
+}
+
+void VolumeTest::CheckStarted(const Finished& launch, const std::string& tier) {
+    RecordProperty("accel", tier);
+    const bool in_guest = getenv("SDCARDFS_EXT_GUEST") != nullptr;
+    if (launch.status != 0 && !in_guest && Contains(launch.err, "no " + tier + " tier")) {
+        GTEST_SKIP() << launch.err;
+    }
+    ASSERT_EQ(launch.status, 0) << launch.err;
+}
+
+void VolumeTest::Stop() {
+    const As root(kRoot);
+    UnmountAll();
+    EXPECT_EQ(ReapChildren(), 0) << "the daemon did not end cleanly";
+}
+
+void PrintTo(const Config& config, std::ostream* stream) {
+    *stream << config.tier << (config.casefolded ? "_casefolded" : "_plain");
+}
+
+std::string ConfigName(const testing::TestParamInfo<Config>& info) {
+    return testing::PrintToString(info.param);
+}
+
+std::vector<Config> EveryTier() {
+    return {{"bpf", true}, {"passthrough", true}, {"none", true}};
+}
+
+std::vector<Config> EveryTierAndLower() {
+    std::vector<Config> configs = EveryTier();
+    for (const Config& config : EveryTier()) configs.push_back({config.tier, false});
+    return configs;
+}
+
+void TierTest::SetUp() {
+    if (GetParam().casefolded && !Casefold()) {
+        GTEST_SKIP() << "the file system of " << kScratchRoot << " has no casefold feature";
+    }
+    PutDirectory("0/Download");
+    Start(tier());
+}
+
+void TierTest::Restart(const Arguments& options) {
+    Stop();
+    Start(tier(), options);
+}
+
+}  // namespace android::sdcardfs::vts
