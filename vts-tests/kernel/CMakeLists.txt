@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: Apache-2.0
+
+add_bpf_object(extfuseTest bpf/extfuseTest.c)
+add_bpf_object(extfuseTestRejected bpf/extfuseTestRejected.c)
+
+add_guest_test(vts_extfuse_kernel_test
+    backing_test.cpp
+    bind_test.cpp
+    fixture.cpp
+    gate_test.cpp
+    lifetime_test.cpp
+    load_test.cpp
+    programs.cpp
+    request_test.cpp
+    server.cpp)
+target_link_libraries(vts_extfuse_kernel_test PRIVATE bpf::libbpf extfuse sdcard_policy_headers)
+add_dependencies(vts_extfuse_kernel_test extfuseTest.bpf extfuseTestRejected.bpf sdcardfsExt.bpf)

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Backing inodes: what needs no server, and how the caches follow the backing tree.
+
+#include <dirent.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "fixture.h"
+
+namespace android::extfuse {
+namespace {
+
+using Names = std::set<std::string>;
+
+class BackingTest : public KernelTest {
+  protected:
+    void SetUp() override {
+        ASSERT_NO_FATAL_FAILURE(KernelTest::SetUp());
+        MountGated();
+    }
+};
+
+TEST_F(BackingTest, FileIsUsedWithoutTheServer) {
+    ASSERT_EQ(Stat("dir/file"), 0);
+    const int requests = server_->requests();
+    {
+        const unique_fd file = Open("dir/file", O_RDWR);
+        ASSERT_GE(file, 0);
+        EXPECT_EQ(lseek(file, 0, SEEK_END), std::ssize(kContents) - 1);
+        void* mapped = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        ASSERT_NE(mapped, MAP_FAILED);
+        *static_cast<char*>(mapped) = 'C';
+        munmap(mapped, 1);
+        EXPECT_EQ(ErrnoOf(fsync(file)), 0);
+    }
+    EXPECT_EQ(Read("dir/file"), "Contents");
+    EXPECT_EQ(server_->requests(), requests);
+    EXPECT_EQ(server_->requests(FUSE_RELEASE), 0);
+}
+
+TEST_F(BackingTest, ProgramsCanLeaveAnOpenToTheServerOrRefuseIt) {
+    Override(&script().offer, FUSE_OPEN, -EDOM);
+    EXPECT_EQ(TryOpen("file"), EDOM);
+
+    Override(&script().offer, FUSE_OPEN, EXTFUSE_SERVER);
+    EXPECT_EQ(Read("file"), kContents);
+    EXPECT_EQ(server_->requests(FUSE_OPEN), 1);
+    EXPECT_GE(server_->requests(FUSE_READ), 1);
+}
+
+TEST_F(BackingTest, EntriesAndAttributesFollowTheBackingTree) {
+    struct stat st = {};
+    ASSERT_EQ(Stat("new"), ENOENT);
+    WriteLower("new", "1");
+    EXPECT_EQ(Read("new"), "1");
+
+    WriteLower("new", "123");
+    ASSERT_EQ(Stat("new", &st), 0);
+    EXPECT_EQ(st.st_size, 3);
+
+    RenameLower("file", "new");
+    EXPECT_EQ(Read("new"), kContents);
+    ASSERT_EQ(ErrnoOf(unlink(Lower("new").c_str())), 0);
+    EXPECT_EQ(Stat("new"), ENOENT);
+    EXPECT_EQ(server_->requests(FUSE_GETATTR), 0);
+}
+
+TEST_F(BackingTest, ListingIsCachedUntilTheDirectoryChanges) {
+    ASSERT_EQ(List("dir"), Names{"file"});
+    const int requests = server_->requests();
+    EXPECT_EQ(List("dir"), Names{"file"});
+    EXPECT_EQ(server_->requests(), requests);
+
+    RenameLower("dir/file", "dir/new");
+    EXPECT_EQ(List("dir"), Names{"new"});
+}
+
+TEST_F(BackingTest, AbandonedListingDoesNotOutliveAChange) {
+    // The kernel's cache can give more, but the server gives one entry at a time.
+    const auto next = [](int dir) -> std::string {
+        union {
+            dirent64 entry;
+            char bytes[32];
+        } buffer = {};
+        const long size = syscall(__NR_getdents64, dir, &buffer, sizeof(buffer.bytes));
+        return size > 0 ? buffer.entry.d_name : "";
+    };
+    WriteLower("dir/b");
+    WriteLower("dir/c");
+    const unique_fd abandoned = Open("dir");
+    next(abandoned);
+    const std::string deleted = next(abandoned);
+    ASSERT_EQ(ErrnoOf(unlink(Lower("dir/" + deleted).c_str())), 0);
+
+    const unique_fd slow = Open("dir");
+    Names seen = {next(slow)};
+    const Names expected = List("dir");
+    for (std::string name = next(slow); !name.empty(); name = next(slow)) seen.insert(name);
+    EXPECT_FALSE(expected.contains(deleted));
+    EXPECT_EQ(seen, expected);
+}
+
+TEST_F(BackingTest, ServerNamesAFileThatItFoundUnderAnotherName) {
+    server_->SetAnswer({0, "alice"});
+    EXPECT_EQ(StatAs(kBob, "ALICE"), EACCES) << "the tag is that of the backing name";
+    EXPECT_EQ(StatAs(kAlice, "ALICE/file"), 0);
+
+    const std::vector<Question> questions = server_->TakeQuestions();
+    ASSERT_FALSE(questions.empty());
+    EXPECT_EQ(questions[0].kind, EXTFUSE_ASK_NAME);
+    EXPECT_EQ(questions[0].name, "ALICE");
+}
+
+TEST_F(BackingTest, WrongNameFromTheServerReachesNothing) {
+    for (const char* name : {"", "missing", "dir", "..", "alice/.", "../alice"}) {
+        server_->SetAnswer({0, name});
+        const int error = Stat("ALICE");
+        EXPECT_TRUE(error == ESTALE || error == EACCES) << name << ": " << strerror(error);
+    }
+}
+
+TEST_F(BackingTest, ProgramsReplaceAttributes) {
+    const extfuse_attr attr = {
+            EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | EXTFUSE_ATTR_MODE | EXTFUSE_ATTR_NLINK, 11, 12,
+            0640, 13};
+    Override(&script().offer, FUSE_GETATTR, EXTFUSE_BACKING, BytesOf(attr));
+    struct stat st = {};
+    ASSERT_EQ(Stat("file", &st), 0);
+    EXPECT_EQ(st.st_uid, 11U);
+    EXPECT_EQ(st.st_gid, 12U);
+    EXPECT_EQ(st.st_mode, S_IFREG | 0640U);
+    EXPECT_EQ(st.st_nlink, 13U);
+    EXPECT_EQ(st.st_size, std::ssize(kContents) - 1);
+}
+
+TEST_F(BackingTest, InvalidAttributesAreEio) {
+    const std::string invalid[] = {
+            BytesOf(extfuse_attr{1U << 31, 0, 0, 0, 0}),
+            BytesOf(extfuse_attr{EXTFUSE_ATTR_UID, UINT32_MAX, 0, 0, 0}),
+            BytesOf(extfuse_attr{EXTFUSE_ATTR_GID, 0, UINT32_MAX, 0, 0}),
+            BytesOf(extfuse_attr{EXTFUSE_ATTR_MODE, 0, 0, S_IFDIR | 0700, 0}),
+            BytesOf(extfuse_attr()).substr(1),
+    };
+    for (const std::string& attr : invalid) {
+        Override(&script().offer, FUSE_GETATTR, EXTFUSE_BACKING, attr);
+        EXPECT_EQ(Stat("file"), EIO) << testing::PrintToString(attr);
+    }
+}
+
+TEST_F(BackingTest, InvalidVerdictOnAnOfferIsEio) {
+    for (const fuse_opcode opcode : {FUSE_GETATTR, FUSE_OPEN, FUSE_OPENDIR}) {
+        const auto operation = [&] {
+            return opcode == FUSE_GETATTR ? Stat("file")
+                                          : TryOpen(opcode == FUSE_OPEN ? "file" : "dir");
+        };
+        for (const int verdict : kInvalidVerdicts) {
+            Override(&script().offer, opcode, verdict);
+            EXPECT_EQ(operation(), EIO) << opcode << " " << verdict;
+        }
+        Override(&script().offer, opcode, EXTFUSE_DONE);
+        EXPECT_EQ(operation(), EIO) << opcode;
+    }
+}
+
+TEST_F(BackingTest, DeletedFileGivesItsSpaceBack) {
+    const auto free_blocks = [this] {
+        struct statfs st = {};
+        return statfs(lower_.c_str(), &st) == 0 ? st.f_bfree : 0;
+    };
+    const auto before = free_blocks();
+    WriteLower("dir/large", std::string(1 << 16, 'x'));
+    ASSERT_EQ(TryOpen("dir/large"), 0);
+    ASSERT_LT(free_blocks(), before);
+
+    ASSERT_EQ(ErrnoOf(unlink(Lower("dir/large").c_str())), 0);
+    EXPECT_TRUE(Eventually([&] { return free_blocks() == before; }));
+}
+
+}  // namespace
+}  // namespace android::extfuse

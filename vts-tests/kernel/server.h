@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <linux/fuse.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <android-base/unique_fd.h>
+#include <extfuse/binding.h>
+
+namespace android::extfuse {
+
+// The server's reply to every change, so a test can tell that one arrived.
+inline constexpr int kServerRefusal = EXFULL;
+// The value of the only extended attribute.
+inline constexpr char kXattrName[] = "user.test";
+inline constexpr char kXattrValue[] = "from the server";
+
+// A read-only FUSE mirror of a directory, on one thread and with no checks of its own. Entries are
+// cached for ever and attributes never. Its mount is attached nowhere, and reached through root().
+class Server {
+  public:
+    struct Answer {
+        int error = 0;
+        std::string data;
+        // Leaves the caller waiting.
+        bool withheld = false;
+    };
+
+    // Creates the super block. The steps below follow in this order.
+    explicit Server(const std::string& source);
+    ~Server();
+
+    void AnswerInit(uint64_t flags = FUSE_PASSTHROUGH);
+    void Mount();
+    void Unmount();
+    // Closes the device, which aborts the connection.
+    void Exit();
+
+    int device() const { return device_.get(); }
+    int source() const { return source_.get(); }
+    int root() const { return mount_.get(); }
+
+    int requests(fuse_opcode opcode) const { return requests_[opcode]; }
+    // Without FORGET and RELEASE, which arrive when they like.
+    int requests() const;
+    uint64_t NodeOf(const std::string& path);
+
+    void SetAnswer(Answer answer);
+    std::vector<Question> TakeQuestions();
+
+  private:
+    struct Node {
+        std::string path;
+        ino_t ino;
+    };
+
+    void Serve();
+    Answer Handle(const fuse_in_header& in, const char* args);
+    Answer Lookup(const std::string& dir, const std::string& name);
+    Answer Ioctl(const char* args);
+    void Reply(const fuse_in_header& in, const Answer& answer) const;
+
+    base::unique_fd source_, device_, context_, mount_, stop_;
+    std::thread thread_;
+    std::array<std::atomic<int>, EXTFUSE_OPCODES> requests_ = {};
+
+    std::mutex mutex_;
+    // By node id. None is ever forgotten.
+    std::vector<Node> nodes_ = {{}, {".", 0}};
+    Answer answer_;
+    std::vector<Question> questions_;
+};
+
+template <typename T>
+std::string BytesOf(const T& value) {
+    return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+}  // namespace android::extfuse
