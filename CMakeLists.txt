@@ -19,7 +19,7 @@ include(cmake/Bpf.cmake)
 include(cmake/Tests.cmake)
 
 file(GLOB components CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */CMakeLists.txt)
-foreach(component bpf_progs sdcardfs-ext vts-tests perf)
+foreach(component bpf_progs sdcardfs-ext platform vts-tests perf)
     if("${component}/CMakeLists.txt" IN_LIST components)
         add_subdirectory(${component})
     endif()
