@@ -29,7 +29,7 @@ fn register() -> Result<()> {
     let mut object = object.load().context("cannot load it (it needs CONFIG_FUSE_EXTFUSE)")?;
 
     // The pinned link keeps the programs and their maps alive. Nothing opens those by name.
-    for map in object.maps_mut().filter(|map| map.map_type() == MapType::StructOps) {
+    for mut map in object.maps_mut().filter(|map| map.map_type() == MapType::StructOps) {
         let pin = format!("{LINK_PREFIX}{}", map.name().to_string_lossy());
         let mut link = map.attach_struct_ops().context("cannot register it")?;
         link.pin(&pin).with_context(|| format!("cannot pin {pin}"))?;
