@@ -8,7 +8,7 @@
 
 #include <extfuse/program.h>
 
-#include "sdcard_rules.h"
+#include "sdcard_gate.h"
 
 /* For all mounts together.  Beyond this, verdicts come from the daemon. */
 #define SDCARD_MAX_FACTS	65536
@@ -46,13 +46,13 @@ struct sdcard_env {
 	bool unsure;
 };
 
-static __always_inline const struct sdcard_config *
+static SDCARD_INLINE const struct sdcard_config *
 sdcard_config_of(const struct extfuse_ctx *ctx)
 {
 	return (const struct sdcard_config *)ctx->conn_data;
 }
 
-static __always_inline __u32 sdcard_env_fact(struct sdcard_env *env,
+static SDCARD_INLINE __u32 sdcard_env_fact(struct sdcard_env *env,
 					     struct sdcard_fact fact)
 {
 	struct sdcard_key key = { env->ctx->conn_id, fact };
@@ -67,7 +67,7 @@ static __always_inline __u32 sdcard_env_fact(struct sdcard_env *env,
 	return SDCARD_UNKNOWN;
 }
 
-static __always_inline bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid)
+static SDCARD_INLINE bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid)
 {
 	return bpf_extfuse_in_group(env->ctx, gid);
 }
@@ -96,32 +96,43 @@ EXTFUSE_CALLBACK(sdcard_derive)
 EXTFUSE_CALLBACK(sdcard_gate)
 {
 	struct sdcard_env env = { .ctx = ctx };
-	int err;
+	int err = sdcard_gate_errno(&env, sdcard_config_of(ctx), ctx);
 
-	if (sdcard_gate_is_open(ctx))
-		return EXTFUSE_DONE;
-
-	err = sdcard_errno(sdcard_judge(&env, sdcard_config_of(ctx), ctx->uid,
-					&ctx->tag, sdcard_gate_need(ctx)));
 	if (!err)
 		return EXTFUSE_DONE;
 	return env.unsure ? EXTFUSE_SERVER : -err;
 }
 
-EXTFUSE_CALLBACK(sdcard_request)
+static SDCARD_INLINE int sdcard_getattr(struct extfuse_ctx *ctx)
 {
-	if (ctx->flags & EXTFUSE_F_BACKED) {
-		if (ctx->opcode == FUSE_GETATTR && sdcard_hides_links(&ctx->tag)) {
-			struct extfuse_attr attr = {
-				.valid = EXTFUSE_ATTR_NLINK,
-				.nlink = 1,
-			};
+	const struct sdcard_config *config = sdcard_config_of(ctx);
+	struct sdcard_env env = { .ctx = ctx };
+	struct extfuse_attr attr = {};
 
-			return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?:
-			       EXTFUSE_BACKING;
-		}
+	if (config->view != SDCARD_PER_UID) {
+		struct sdcard_owner owner;
+
+		owner = sdcard_view_owner(&env, config, &ctx->tag, ctx->mode);
+		if (env.unsure)
+			return EXTFUSE_SERVER;
+		attr.valid = EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | EXTFUSE_ATTR_MODE;
+		attr.uid = owner.uid;
+		attr.gid = owner.gid;
+		attr.mode = owner.mode;
+	} else if (sdcard_hides_links(&ctx->tag)) {
+		attr.valid = EXTFUSE_ATTR_NLINK;
+		attr.nlink = 1;
+	} else {
 		return EXTFUSE_BACKING;
 	}
+	return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?: EXTFUSE_BACKING;
+}
+
+EXTFUSE_CALLBACK(sdcard_request)
+{
+	if (ctx->flags & EXTFUSE_F_BACKED)
+		return ctx->opcode == FUSE_GETATTR ? sdcard_getattr(ctx) :
+						     EXTFUSE_BACKING;
 
 	/* The daemon has none of these, but ordinary writes and opens ask */
 	switch (ctx->opcode) {
@@ -135,7 +146,7 @@ EXTFUSE_CALLBACK(sdcard_request)
 	}
 }
 
-static __always_inline int sdcard_store(__u64 conn_id,
+static SDCARD_INLINE int sdcard_store(__u64 conn_id,
 					const struct sdcard_update *update)
 {
 	struct sdcard_key key = { conn_id, update->fact };

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-add_library(extfuse STATIC libextfuse/binding.cpp)
+add_library(extfuse STATIC libextfuse/audit.cpp libextfuse/binding.cpp)
 target_include_directories(extfuse PUBLIC libextfuse/include)
 target_link_libraries(extfuse PUBLIC android::base extfuse_uapi)
 
@@ -13,13 +13,18 @@ target_link_libraries(sdcardfs-ext-loader PRIVATE extfuse_loader)
 
 add_library(sdcardfs_ext_common STATIC
     common/control_socket.cpp
+    common/files.cpp
     common/mount_info.cpp
-    common/opcodes.cpp)
+    common/names_of.cpp
+    common/unicode.cpp)
 target_include_directories(sdcardfs_ext_common PUBLIC .)
 target_link_libraries(sdcardfs_ext_common PUBLIC android::base extfuse_uapi jsoncpp::jsoncpp)
 
 add_library(sdcardfs_ext STATIC
+    daemon/auditor.cpp
     daemon/connection.cpp
+    daemon/control.cpp
+    daemon/covers.cpp
     daemon/daemon.cpp
     daemon/file_watch.cpp
     daemon/fuse_mount.cpp
@@ -27,13 +32,17 @@ add_library(sdcardfs_ext STATIC
     daemon/logging.cpp
     daemon/mount_point.cpp
     daemon/options.cpp
+    daemon/platform.cpp
     daemon/privileges.cpp
     daemon/reports.cpp
+    daemon/rights.cpp
+    daemon/sandbox.cpp
     daemon/session.cpp
     fs/attributes.cpp
-    fs/checks.cpp
+    fs/audit_log.cpp
     fs/file_system.cpp
     fs/files.cpp
+    fs/guard.cpp
     fs/listing.cpp
     fs/locator.cpp
     fs/lower_tree.cpp
@@ -45,11 +54,14 @@ add_library(sdcardfs_ext STATIC
     fs/passthrough.cpp
     fs/rename.cpp
     fs/tagger.cpp
+    fs/volume.cpp
+    policy/explanation.cpp
     policy/grants.cpp
     policy/names.cpp
     policy/packages_list.cpp
     policy/policy.cpp
-    policy/text_file.cpp)
+    policy/text_file.cpp
+    policy/uid_grants.cpp)
 target_compile_definitions(sdcardfs_ext PUBLIC _FILE_OFFSET_BITS=64)
 target_link_libraries(sdcardfs_ext PUBLIC
     extfuse fuse3::fuse3 sdcard_policy_headers sdcardfs_ext_common)
@@ -57,5 +69,5 @@ target_link_libraries(sdcardfs_ext PUBLIC
 add_executable(sdcardfs-ext daemon/main.cpp)
 target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext)
 
-add_executable(sdcardctl sdcardctl/main.cpp)
+add_executable(sdcardctl sdcardctl/main.cpp sdcardctl/print.cpp)
 target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_common)

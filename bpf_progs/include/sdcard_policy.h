@@ -10,8 +10,10 @@
 
 /* From android_filesystem_config.h */
 #define SDCARD_AID_SYSTEM	1000
+#define SDCARD_AID_SDCARD_RW	1015
 #define SDCARD_AID_EXT_DATA_RW	1078
 #define SDCARD_AID_EXT_OBB_RW	1079
+#define SDCARD_AID_EVERYBODY	9997
 #define SDCARD_AID_APP_START	10000
 #define SDCARD_AID_APP_END	19999
 #define SDCARD_AID_USER_OFFSET	100000
@@ -43,6 +45,19 @@ struct sdcard_fact {
 /* The value of a fact that this side cannot look up; it never grants access */
 #define SDCARD_UNKNOWN		0xffffffffU
 
+enum sdcard_view {
+	SDCARD_PER_UID,
+	SDCARD_VIEW_DEFAULT,
+	SDCARD_VIEW_READ,
+	SDCARD_VIEW_WRITE,
+	SDCARD_VIEW_FULL,
+};
+
+/* sdcard's -m, -w and -i */
+#define SDCARD_MULTI_USER	(1U << 0)
+#define SDCARD_FULL_WRITE	(1U << 1)
+#define SDCARD_DEFAULT_NORMAL	(1U << 2)
+
 /* The fixed settings of a mount */
 struct sdcard_config {
 	__u64 hash_key[2];
@@ -50,7 +65,15 @@ struct sdcard_config {
 	__u8 default_grant;
 	/* Set by the programs when they had no room for a fact */
 	__u8 facts_lost;
-	__u8 padding[2];
+	__u8 view;
+	__u8 view_flags;
+};
+
+/* What a view shows for a file */
+struct sdcard_owner {
+	__u32 uid;
+	__u32 gid;
+	__u32 mode;
 };
 
 /* The control message.  A value of zero withdraws the fact. */

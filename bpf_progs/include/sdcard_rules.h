@@ -10,28 +10,10 @@
 #define SDCARD_RULES_H
 
 #include <linux/errno.h>
-#include <linux/fuse.h>
 
-#include "sdcard_policy.h"
+#include "sdcard_env.h"
 
-#define SDCARD_TYPE_DIR		0040000
-
-/* Whoever includes this file defines the structure and the two functions */
-struct sdcard_env;
-/* The value of @fact, zero if it has none, or SDCARD_UNKNOWN */
-static __u32 sdcard_env_fact(struct sdcard_env *env, struct sdcard_fact fact);
-static bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid);
-
-static __always_inline __u32 sdcard_ask(struct sdcard_env *env,
-					enum sdcard_table table, __u64 name,
-					__u32 uid)
-{
-	struct sdcard_fact fact = { .name = name, .uid = uid, .table = table };
-
-	return sdcard_env_fact(env, fact);
-}
-
-static __always_inline __u32 sdcard_grant_of(struct sdcard_env *env,
+static SDCARD_INLINE __u32 sdcard_grant_of(struct sdcard_env *env,
 					     const struct sdcard_config *config,
 					     __u32 uid,
 					     const struct extfuse_tag *tag)
@@ -55,7 +37,7 @@ static __always_inline __u32 sdcard_grant_of(struct sdcard_env *env,
 }
 
 /* For an app, in what is not its own */
-static __always_inline enum sdcard_rule
+static SDCARD_INLINE enum sdcard_rule
 sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 		   __u32 uid, const struct extfuse_tag *tag,
 		   enum sdcard_need need)
@@ -87,7 +69,7 @@ sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 	return SDCARD_DENY_NO_GRANT;
 }
 
-static __always_inline enum sdcard_rule
+static SDCARD_INLINE enum sdcard_rule
 sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
 	     __u32 uid, const struct extfuse_tag *tag, enum sdcard_need need)
 {
@@ -128,48 +110,11 @@ sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
 }
 
 /* Zero if @rule allows, else a positive errno */
-static __always_inline int sdcard_errno(enum sdcard_rule rule)
+static SDCARD_INLINE int sdcard_errno(enum sdcard_rule rule)
 {
 	if (rule >= SDCARD_ALLOW_SYSTEM)
 		return 0;
 	return rule == SDCARD_DENY_OTHER_PACKAGE ? ENOENT : EACCES;
-}
-
-/* Truncating a file that is open for writing is no more than writing to it */
-static __always_inline bool sdcard_gate_is_open(const struct extfuse_ctx *ctx)
-{
-	return ctx->flags & EXTFUSE_F_FILE;
-}
-
-/* What an operation at the kernel's gate needs */
-static __always_inline enum sdcard_need
-sdcard_gate_need(const struct extfuse_ctx *ctx)
-{
-	__u32 flags = ctx->flags;
-
-	switch (ctx->opcode) {
-	case FUSE_LOOKUP:
-	case FUSE_GETATTR:
-		return SDCARD_NEED_SEE;
-	case FUSE_ACCESS:
-		/* A change to a directory is judged next, with the entry's name */
-		if (ctx->type == SDCARD_TYPE_DIR && !(flags & EXTFUSE_F_QUERY))
-			flags &= ~EXTFUSE_F_WRITE;
-		break;
-	case FUSE_OPEN:
-	case FUSE_OPENDIR:
-	case FUSE_READDIR:
-	case FUSE_SETATTR:
-		break;
-	case FUSE_MKDIR:
-		return SDCARD_NEED_MKDIR;
-	default:
-		return SDCARD_NEED_RELINK;
-	}
-
-	if (flags & EXTFUSE_F_WRITE)
-		return SDCARD_NEED_WRITE;
-	return flags & EXTFUSE_F_READ ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
 }
 
 #endif /* SDCARD_RULES_H */

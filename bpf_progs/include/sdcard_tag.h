@@ -26,27 +26,29 @@ enum sdcard_zone {
 	SDCARD_ZONE_DATA_PACKAGE,	/* <user>/Android/data/<package>/... */
 	SDCARD_ZONE_OBB_PACKAGE,	/* <user>/Android/obb/<package>/... */
 	SDCARD_ZONE_MEDIA_PACKAGE,	/* <user>/Android/media/<package>/... */
+	SDCARD_ZONE_ANDROID_SHARED,	/* the rest of <user>/Android */
+	SDCARD_ZONE_RESERVED,		/* <user>/autorun.inf and the like */
 	SDCARD_ZONE_SHARED,		/* the rest of <user> */
 };
 
-static __always_inline enum sdcard_zone
+static SDCARD_INLINE enum sdcard_zone
 sdcard_zone_of(const struct extfuse_tag *tag)
 {
 	return (enum sdcard_zone)(tag->kind & 0xff);
 }
 
-static __always_inline __u32 sdcard_user_of(const struct extfuse_tag *tag)
+static SDCARD_INLINE __u32 sdcard_user_of(const struct extfuse_tag *tag)
 {
 	return tag->kind >> 8;
 }
 
-static __always_inline bool sdcard_is_package(enum sdcard_zone zone)
+static SDCARD_INLINE bool sdcard_is_package(enum sdcard_zone zone)
 {
 	return zone >= SDCARD_ZONE_DATA_PACKAGE &&
 	       zone <= SDCARD_ZONE_MEDIA_PACKAGE;
 }
 
-static __always_inline struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
+static SDCARD_INLINE struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
 						     __u32 user, __u64 id)
 {
 	bool inherit = zone == SDCARD_ZONE_SYSTEM ||
@@ -60,11 +62,15 @@ static __always_inline struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
 	return tag;
 }
 
-static __always_inline enum sdcard_zone
+static SDCARD_INLINE enum sdcard_zone
 sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
 {
 	switch (parent) {
 	case SDCARD_ZONE_USER:
+		if (sdcard_name_is(name, "autorun.inf") ||
+		    sdcard_name_is(name, ".android_secure") ||
+		    sdcard_name_is(name, "android_secure"))
+			return SDCARD_ZONE_RESERVED;
 		return sdcard_name_is(name, "android") ? SDCARD_ZONE_ANDROID :
 							 SDCARD_ZONE_SHARED;
 	case SDCARD_ZONE_ANDROID:
@@ -72,8 +78,8 @@ sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
 			return SDCARD_ZONE_DATA;
 		if (sdcard_name_is(name, "obb"))
 			return SDCARD_ZONE_OBB;
-		return sdcard_name_is(name, "media") ? SDCARD_ZONE_MEDIA :
-						       SDCARD_ZONE_SHARED;
+		return sdcard_name_is(name, "media") ?
+			SDCARD_ZONE_MEDIA : SDCARD_ZONE_ANDROID_SHARED;
 	case SDCARD_ZONE_DATA:
 		return sdcard_name_is(name, ".nomedia") ?
 			SDCARD_ZONE_DATA_MARKER : SDCARD_ZONE_DATA_PACKAGE;
@@ -91,12 +97,11 @@ sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
  * The tag of @name in a directory.  This goes by spelling: a name that is not
  * plain must first be replaced by that of the file it reaches.
  */
-static __always_inline struct extfuse_tag
+static SDCARD_INLINE struct extfuse_tag
 sdcard_child_tag(const struct extfuse_tag *parent,
 		 const struct sdcard_name *name, const __u64 *key)
 {
 	enum sdcard_zone zone = sdcard_zone_of(parent);
-	bool in_user_dir = zone == SDCARD_ZONE_USER;
 	__u64 id = 0;
 
 	if (parent->flags & EXTFUSE_TAG_INHERIT)
@@ -110,13 +115,13 @@ sdcard_child_tag(const struct extfuse_tag *parent,
 	}
 
 	zone = sdcard_child_zone(zone, name);
-	if (sdcard_is_package(zone) || (in_user_dir && zone == SDCARD_ZONE_SHARED))
+	if (sdcard_is_package(zone) || zone == SDCARD_ZONE_SHARED)
 		id = sdcard_name_hash(name, key, true);
 	return sdcard_tag(zone, sdcard_user_of(parent), id);
 }
 
 /* The link count of these would give away how many packages have a directory */
-static __always_inline bool sdcard_hides_links(const struct extfuse_tag *tag)
+static SDCARD_INLINE bool sdcard_hides_links(const struct extfuse_tag *tag)
 {
 	return sdcard_zone_of(tag) >= SDCARD_ZONE_DATA &&
 	       sdcard_zone_of(tag) <= SDCARD_ZONE_MEDIA;

@@ -59,6 +59,8 @@ Result<void> SetControlTimeout(borrowed_fd socket, int seconds) {
 std::string ToJson(const Json::Value& value) {
     Json::StreamWriterBuilder builder;
     builder["indentation"] = "";
+    // Microseconds, in a time since the epoch.
+    builder["precision"] = 16;
     return Json::writeString(builder, value);
 }
 

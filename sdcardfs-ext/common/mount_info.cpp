@@ -3,17 +3,20 @@
 #include "common/mount_info.h"
 
 #include <fcntl.h>
+#include <sys/mount.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include <android-base/file.h>
+#include <android-base/logging.h>
 #include <android-base/parseint.h>
 #include <android-base/strings.h>
 
 namespace android::sdcardfs {
 namespace {
 
+constexpr size_t kRootField = 3;
 constexpr size_t kMountPointField = 4;
 
 // The kernel writes white space and backslashes as three octal digits.
@@ -49,18 +52,42 @@ std::string ProcFdPath(borrowed_fd fd) {
     return "/proc/self/fd/" + std::to_string(fd.get());
 }
 
-std::optional<MountInfo> ParseMountInfo(const std::string& text, int mount_id) {
+bool IsWithin(const std::string& path, const std::string& dir) {
+    return (path + "/").starts_with(dir.ends_with('/') ? dir : dir + "/");
+}
+
+std::vector<MountInfo> ParseMountInfo(const std::string& text) {
+    std::vector<MountInfo> mounts;
     for (const std::string& line : base::Split(text, "\n")) {
         const std::vector<std::string> fields = base::Split(line, " ");
-        if (fields.size() <= kMountPointField || fields[0] != std::to_string(mount_id)) continue;
+        int id = 0;
+        if (fields.size() <= kMountPointField || !base::ParseInt(fields[0], &id)) continue;
 
         const auto dash = std::find(fields.begin() + kMountPointField + 1, fields.end(), "-");
         if (fields.end() - dash < 3) continue;
-        return MountInfo{.mount_point = Unescape(fields[kMountPointField]),
-                         .type = dash[1],
-                         .source = Unescape(dash[2])};
+        mounts.push_back({.id = id,
+                          .root = Unescape(fields[kRootField]),
+                          .mount_point = Unescape(fields[kMountPointField]),
+                          .type = dash[1],
+                          .source = Unescape(dash[2])});
     }
-    return {};
+    return mounts;
+}
+
+Result<std::vector<MountInfo>> ReadMounts() {
+    std::string text;
+    if (!base::ReadFileToString("/proc/self/mountinfo", &text)) {
+        return ErrnoError() << "cannot read /proc/self/mountinfo";
+    }
+    return ParseMountInfo(text);
+}
+
+void Unmount(const std::string& path, const std::string& source) {
+    const auto found = FindMount(path);
+    if (found.ok() && found->mount.source == source && umount2(path.c_str(), MNT_DETACH) != 0 &&
+        errno != EINVAL) {
+        PLOG(ERROR) << "cannot unmount " << path;
+    }
 }
 
 Result<MountedPath> FindMount(const std::string& path) {
@@ -71,12 +98,10 @@ Result<MountedPath> FindMount(const std::string& path) {
     if (!base::Readlink(ProcFdPath(fd), &found.path)) {
         return ErrnoError() << "cannot resolve " << path << " through /proc";
     }
-    std::string text;
-    if (!base::ReadFileToString("/proc/self/mountinfo", &text)) {
-        return ErrnoError() << "cannot read /proc/self/mountinfo";
-    }
     // In a chroot, the mount that holds the root is not listed.
-    found.mount = ParseMountInfo(text, TRY(MountIdOf(fd))).value_or(MountInfo());
+    const std::vector<MountInfo> mounts = TRY(ReadMounts());
+    const auto mount = std::ranges::find(mounts, TRY(MountIdOf(fd)), &MountInfo::id);
+    if (mount != mounts.end()) found.mount = *mount;
     return found;
 }
 

@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/errno_or.h"
 
@@ -14,6 +14,9 @@ namespace android::sdcardfs {
 inline constexpr std::string_view kSourcePrefix = "sdcardfs-ext:";
 
 struct MountInfo {
+    int id = 0;
+    // What is mounted, as a path in its file system.
+    std::string root;
     std::string mount_point;
     std::string type;
     std::string source;
@@ -30,8 +33,14 @@ struct MountedPath {
 // Finds the mount that holds `path`. If that is a FUSE mount's root, its daemon is asked nothing.
 Result<MountedPath> FindMount(const std::string& path);
 
-// Finds a mount in the text of /proc/self/mountinfo.
-std::optional<MountInfo> ParseMountInfo(const std::string& text, int mount_id);
+Result<std::vector<MountInfo>> ReadMounts();
+std::vector<MountInfo> ParseMountInfo(const std::string& text);
+
+// Detaches what is mounted at `path`, if that comes from `source` and not from somebody else.
+void Unmount(const std::string& path, const std::string& source);
+
+// Whether `path` is `dir` or below it, by the text alone.
+bool IsWithin(const std::string& path, const std::string& dir);
 
 std::string ProcFdPath(borrowed_fd fd);
 

@@ -6,53 +6,73 @@
 #include <utility>
 
 #include <android-base/logging.h>
+#include <android-base/stringprintf.h>
 #include <android-base/strings.h>
 
-#include "fs/passthrough.h"
+#include "common/control_socket.h"
+#include "common/mount_info.h"
+#include "daemon/platform.h"
 
 namespace android::sdcardfs {
 
-Result<std::unique_ptr<Connection>> Connection::Open(const Volume& volume,
-                                                     const FuseMount::Spec& spec,
-                                                     std::optional<Tier> tier) {
+Connection::Connection(Spec spec, Tier tier)
+    : spec_(std::move(spec)),
+      tier_(tier),
+      // Nobody can guess it, and so take the control socket's name first.
+      source_(std::string(kSourcePrefix) +
+              base::StringPrintf("%08x%08x", arc4random(), arc4random())) {}
+
+Result<std::unique_ptr<Connection>> Connection::Open(const Volume& volume, const Spec& spec,
+                                                     const TierChoice& choice) {
     // FUSE_INIT differs by tier, so each attempt has a connection of its own.
     std::vector<std::string> obstacles;
-    for (const Tier attempt : kTiers) {
-        if (tier && attempt != *tier) continue;
+    for (const Tier tier : kTiers) {
+        if (tier != choice.exactly.value_or(tier)) continue;
+        const std::string lack = "no " + std::string(TierName(tier)) + " tier: ";
+        if (tier < choice.cap) {
+            obstacles.push_back(lack + kAccelProperty + " forbids it");
+            continue;
+        }
 
-        std::unique_ptr<Connection> connection(new Connection(attempt));
-        TRY(connection->SetUp(volume, spec));
+        std::unique_ptr<Connection> connection(new Connection(spec, tier));
+        TRY(connection->SetUp(volume));
         const auto accelerated = connection->Accelerate(volume);
         if (accelerated.ok()) {
-            connection->reason_ = tier ? "asked for" : "the best there is";
+            connection->reason_ = choice.exactly ? "asked for" : "the best there is";
             if (!obstacles.empty()) connection->reason_ = base::Join(obstacles, "; ");
             return connection;
         }
-        obstacles.push_back("no " + std::string(TierName(attempt)) +
-                            " tier: " + accelerated.error().message());
+        obstacles.push_back(lack + accelerated.error().message());
     }
     return Error() << base::Join(obstacles, "; ");
 }
 
-Result<void> Connection::SetUp(const Volume& volume, const FuseMount::Spec& spec) {
-    mount_ = TRY(FuseMount::Create(spec));
+Result<void> Connection::SetUp(const Volume& volume) {
+    // The gate does the same check, but lets any writer set times.
+    const bool default_permissions = spec_.config.view != SDCARD_PER_UID && tier_ != Tier::kBpf;
+    control_ = TRY(ListenForControl(source_));
+    mount_ = TRY(
+            FuseMount::Create({spec_.path, source_, spec_.uid, spec_.gid, default_permissions}));
     auto nodes = TRY(NodeTable::Create(LowerId::Of(volume.lower.root_stat())));
-    file_system_ = std::make_unique<FileSystem>(volume, std::move(nodes), tier_, mount_->device());
+    file_system_ = std::make_unique<FileSystem>(volume, spec_.config, std::move(nodes), tier_,
+                                                mount_->device());
     session_ = TRY(Session::Create(mount_->device(), file_system_.get()));
     return session_->AnswerInit();
 }
 
 Result<void> Connection::Accelerate(const Volume& volume) {
     if (tier_ == Tier::kNone) return {};
-    if (!file_system_->has_passthrough()) return Error() << "the kernel has no FUSE passthrough";
-    if (!MayUsePassthrough(mount_->device())) {
+
+    const Passthrough passthrough = file_system_->passthrough();
+    if (passthrough == Passthrough::kNone) return Error() << "the kernel has no FUSE passthrough";
+    if (passthrough == Passthrough::kUpstream && !MayUsePassthrough(mount_->device())) {
         return Error() << "passthrough needs CAP_SYS_ADMIN in the initial user namespace";
     }
     if (tier_ == Tier::kPassthrough) return {};
 
     extfuse::BindOptions options;
     options.programs = SDCARD_OPS_NAME;
-    options.data = std::bit_cast<decltype(options.data)>(volume.policy.config());
+    options.data = std::bit_cast<decltype(options.data)>(spec_.config);
     options.root_fd = volume.lower.root().get();
     options.root_tag = volume.tagger.root();
     const extfuse::Binding binding = TRY(extfuse::Binding::Bind(mount_->device(), options));
@@ -79,11 +99,11 @@ void Connection::Update(const std::vector<sdcard_update>& updates) {
 Result<void> Connection::Serve() {
     TRY(mount_->Attach());
     session_->Start();
+    struct stat st = {};
+    if (stat(spec_.path.c_str(), &st) != 0) {
+        return ErrnoError() << "the mount at " << spec_.path << " does not answer";
+    }
     return {};
-}
-
-extfuse_stats Connection::KernelStats() const {
-    return binding_ ? binding_->Stats().value_or(extfuse_stats()) : extfuse_stats();
 }
 
 }  // namespace android::sdcardfs

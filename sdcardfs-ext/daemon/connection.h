@@ -12,20 +12,39 @@
 
 namespace android::sdcardfs {
 
+struct TierChoice {
+    // If unset, the best that can be had.
+    std::optional<Tier> exactly;
+    // The best that the system property allows.
+    Tier cap = Tier::kBpf;
+};
+
 // One FUSE connection, in the tier that could be had for it.
 class Connection {
   public:
-    // Takes `tier`, or the best one that works. Nothing is mounted yet.
-    static Result<std::unique_ptr<Connection>> Open(const Volume& volume,
-                                                    const FuseMount::Spec& spec,
-                                                    std::optional<Tier> tier);
+    struct Spec {
+        std::string path;
+        uid_t uid;
+        gid_t gid;
+        sdcard_config config;
+    };
+
+    // Nothing is mounted yet. `volume` must outlive the result.
+    static Result<std::unique_ptr<Connection>> Open(const Volume& volume, const Spec& spec,
+                                                    const TierChoice& choice);
 
     // Gives the programs, if there are any, their facts. They have them when this returns.
     void Update(const std::vector<sdcard_update>& updates);
 
-    // After this the object must live as long as the process.
+    // Returns once the mount answers. From this call on, the object must live as long as the
+    // process.
     Result<void> Serve();
     void Unmount() { mount_->Detach(); }
+
+    const Spec& spec() const { return spec_; }
+    // In the mount table, and the name of control().
+    const std::string& source() const { return source_; }
+    borrowed_fd control() const { return control_; }
 
     Tier tier() const { return tier_; }
     // Why it is this tier.
@@ -33,19 +52,22 @@ class Connection {
     // Whether the programs lack facts, and leave some verdicts to the daemon.
     bool overflowed() const { return overflowed_; }
     const Session& session() const { return *session_; }
-    const FileSystem& file_system() const { return *file_system_; }
-    // All zero below the bpf tier.
-    extfuse_stats KernelStats() const;
+    FileSystem& file_system() const { return *file_system_; }
+    // Unset below the bpf tier.
+    const std::optional<extfuse::Binding>& binding() const { return binding_; }
 
   private:
-    explicit Connection(Tier tier) : tier_(tier) {}
+    Connection(Spec spec, Tier tier);
 
-    Result<void> SetUp(const Volume& volume, const FuseMount::Spec& spec);
+    Result<void> SetUp(const Volume& volume);
     Result<void> Accelerate(const Volume& volume);
 
+    const Spec spec_;
     const Tier tier_;
+    const std::string source_;
     std::string reason_;
     bool overflowed_ = false;
+    unique_fd control_;
     std::unique_ptr<FuseMount> mount_;
     std::unique_ptr<FileSystem> file_system_;
     std::unique_ptr<Session> session_;

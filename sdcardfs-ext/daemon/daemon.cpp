@@ -2,32 +2,27 @@
 
 #include "daemon/daemon.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 
 #include <android-base/logging.h>
-#include <android-base/stringprintf.h>
+#include <android-base/properties.h>
+#include <android-base/strings.h>
 
-#include "common/control_socket.h"
-#include "common/mount_info.h"
+#include "daemon/control.h"
 #include "daemon/mount_point.h"
+#include "daemon/platform.h"
 #include "daemon/privileges.h"
-#include "daemon/reports.h"
+#include "daemon/sandbox.h"
 #include "policy/text_file.h"
 
 namespace android::sdcardfs {
 namespace {
-
-// Nobody can guess it, and so take the control socket's name first.
-std::string NewSourceName() {
-    return std::string(kSourcePrefix) + base::StringPrintf("%08x%08x", arc4random(), arc4random());
-}
 
 Result<unique_fd> CatchStopSignals() {
     sigset_t signals;
@@ -49,146 +44,152 @@ void RaiseFileLimit() {
     if (setrlimit(RLIMIT_NOFILE, &limit) != 0) PLOG(WARNING) << "cannot raise RLIMIT_NOFILE";
 }
 
-Result<std::vector<ProductGrant>> LoadGrants(const std::string& path) {
-    if (path.empty()) return std::vector<ProductGrant>();
-    auto grants = ParseProductGrants(TRY(ReadTextFile(path)));
-    if (!grants.ok()) return Error() << path << ": " << grants.error();
-    return grants;
-}
-
-std::string Absolute(const std::string& path) {
-    std::error_code error;
-    const std::string absolute = std::filesystem::absolute(path, error);
-    return error ? path : absolute;
+Result<std::string> Absolute(const std::string& path) {
+    char cwd[PATH_MAX];
+    if (path.starts_with('/')) return path;
+    if (getcwd(cwd, sizeof(cwd)) == nullptr) return ErrnoError() << "cannot resolve " << path;
+    return std::string(cwd) + "/" + path;
 }
 
 }  // namespace
 
 Daemon::Daemon(Options options)
-    : options_(std::move(options)), policy_(options_.uid, options_.default_grant, RandomHashKey()) {
-    options_.source = Absolute(options_.source);
-    options_.packages_list = Absolute(options_.packages_list);
-}
+    : options_(std::move(options)),
+      policy_(options_.uid, options_.default_grant, RandomHashKey()),
+      rights_(options_, &policy_, [this](const std::vector<sdcard_update>& updates) {
+          for (const auto& connection : connections_) connection->Update(updates);
+      }) {}
 
 Result<void> Daemon::Start() {
     umask(0);
     RaiseFileLimit();
     signals_ = TRY(CatchStopSignals());
     TRY(DropPrivileges(options_.uid, options_.gid));
+    TRY(ResolvePaths());
     TRY(OpenVolume());
-    TRY(Mount());
-    LOG(INFO) << "serving " << options_.source << " at " << options_.mount_point
-              << " with accel=" << TierName(connection_->tier()) << " (" << connection_->reason()
-              << ")";
+    if (auto mounted = Mount(); !mounted.ok()) {
+        Unmount();
+        return mounted;
+    }
+
+    std::vector<std::string> paths;
+    for (const auto& connection : connections_) paths.push_back(connection->spec().path);
+    LOG(INFO) << "serving " << options_.source << " at " << base::Join(paths, ", ")
+              << " with accel=" << TierName(connections_[0]->tier()) << " ("
+              << connections_[0]->reason() << ")";
+    return {};
+}
+
+// The daemon leaves its working directory, and its stored grants go by the source's path.
+Result<void> Daemon::ResolvePaths() {
+    const auto source = FindMount(options_.source);
+    if (!source.ok()) return Error() << "cannot use source " << source.error();
+    options_.source = source->path;
+    options_.packages_list = TRY(Absolute(options_.packages_list));
+    if (options_.state_dir.empty()) options_.state_dir = DefaultStateDir();
+    options_.state_dir = TRY(Absolute(options_.state_dir));
+
+    const auto state = FindMount(options_.state_dir);
+    if (options_.per_uid() &&
+        IsWithin(state.ok() ? state->path : options_.state_dir, options_.source)) {
+        return Error() << "apps could reach " << options_.state_dir
+                       << ", which is inside the source; choose another --state-dir";
+    }
     return {};
 }
 
 Result<void> Daemon::OpenVolume() {
-    lower_ = std::make_unique<LowerTree>(TRY(LowerTree::Open(options_.source)));
-    grants_ = TRY(LoadGrants(options_.grants));
-
-    std::vector<std::string> folders;
-    for (const ProductGrant& grant : grants_) {
-        if (!grant.folder.empty()) folders.push_back(grant.folder);
+    if (!options_.covers.empty()) {
+        auto folders = ParseCovers(TRY(ReadTextFile(options_.covers)));
+        if (!folders.ok()) return Error() << options_.covers << ": " << folders.error();
+        covered_folders_ = *std::move(folders);
     }
-    const Tag root = options_.multi_user ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
-                                         : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0);
-    tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), std::move(folders));
+    TRY(rights_.Load());
+    TRY(AwaitStorageLayout(options_.source));
+
+    lower_ = std::make_unique<LowerTree>(TRY(LowerTree::Open(options_.source)));
+    const Tag root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
+                                           : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0);
+    tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), rights_.GrantedFolders());
+    volume_.emplace(*lower_, *tagger_, policy_, options_.shares_obb());
+    if (options_.shares_obb() &&
+        mkdirat(lower_->root().get(), kSharedObbName, kLowerDirectoryMode) != 0 &&
+        errno != EEXIST) {
+        return ErrnoError() << "cannot create " << options_.source << "/" << kSharedObbName;
+    }
     return {};
 }
 
 Result<void> Daemon::Mount() {
-    const MountPoint mount_point = TRY(MountPoint::Claim(options_.mount_point, options_.source));
-    options_.mount_point = mount_point.path();
+    const std::vector<MountPoint> mount_points = TRY(ClaimMountPoints(options_));
 
-    const FuseMount::Spec spec = {mount_point.path(), NewSourceName(), options_.uid, options_.gid};
-    control_ = TRY(ListenForControl(spec.source));
-    connection_ = TRY(Connection::Open({*lower_, *tagger_, policy_}, spec, options_.tier));
-
-    // The watch first, so that no change falls between the two.
-    if (auto watch = FileWatch::Create(options_.packages_list); watch.ok()) {
-        packages_watch_ = *std::move(watch);
-    } else {
-        LOG(WARNING) << watch.error() << "; changes to the packages will be missed";
+    TierChoice choice = {options_.tier, TierCap(base::GetProperty(kAccelProperty, ""))};
+    if (choice.cap == Tier::kBpf && choice.exactly.value_or(Tier::kBpf) == Tier::kBpf) {
+        AwaitPrograms();
     }
-    LoadPackages();
-
-    TRY(connection_->Serve());
-    struct stat st = {};
-    if (stat(spec.path.c_str(), &st) != 0) {
-        const int error = errno;
-        connection_->Unmount();
-        return Error(error) << "the mount at " << spec.path << " does not answer";
+    for (const MountPoint& point : mount_points) {
+        const Connection::Spec spec = {point.path(), options_.uid, options_.gid,
+                                       policy_.ConfigFor(point.view(), options_.view_flags)};
+        connections_.push_back(TRY(Connection::Open(*volume_, spec, choice)));
     }
-    return {};
+    rights_.Start();
+
+    // In this order, because vold takes the last view for the sign that all are there.
+    for (const auto& connection : connections_) TRY(connection->Serve());
+    TRY(PlaceCovers());
+    return EnterSandbox();
 }
 
-void Daemon::LoadPackages() {
-    const auto text = ReadTextFile(options_.packages_list);
-    if (!text.ok()) {
-        LOG(WARNING) << text.error() << "; keeping the " << packages_.size() << " known packages";
-        return;
-    }
-    PackagesList list = ParsePackagesList(*text);
-    for (const std::string& warning : list.warnings) {
-        LOG(WARNING) << options_.packages_list << ": " << warning;
-    }
-    packages_ = std::move(list.packages);
-    connection_->Update(policy_.SetFacts(DeriveFacts(packages_, grants_, policy_.key())));
+Result<void> Daemon::PlaceCovers() {
+    if (options_.covers.empty()) return {};
+
+    const Connection& connection = *connections_[0];
+    std::string from = connection.spec().path;
+    if (options_.multi_user()) from += "/" + std::to_string(options_.user);
+    covers_.emplace(Covers::Spec{covered_folders_, connection.spec().path, connection.source(),
+                                 from, options_.cover_root});
+    return covers_->Start();
+}
+
+void Daemon::Unmount() {
+    if (covers_) covers_->Remove();
+    for (const auto& connection : connections_) connection->Unmount();
 }
 
 Result<void> Daemon::Run() {
-    enum : uint8_t { kEnded, kSignal, kPackages, kControl };
-    pollfd sources[] = {
-            {connection_->session().ended().get(), POLLIN, 0},
-            {signals_.get(), POLLIN, 0},
-            {packages_watch_ ? packages_watch_->fd().get() : -1, POLLIN, 0},
-            {control_.get(), POLLIN, 0},
-    };
-    Result<void> result;
-    while (true) {
-        if (TEMP_FAILURE_RETRY(poll(sources, std::size(sources), -1)) < 0) {
-            result = Result<void>(ErrnoError() << "poll failed");
-            break;
-        }
-        if (sources[kEnded].revents != 0 || sources[kSignal].revents != 0) break;
-        // Whatever woke us, so that an answer to sdcardctl reflects every change before it.
-        if (packages_watch_ && packages_watch_->TakeChange()) LoadPackages();
-        if (sources[kControl].revents != 0) ServeControl();
-    }
-    connection_->Unmount();
+    Result<void> result = ServeEvents();
+    Unmount();
     return result;
 }
 
-void Daemon::ServeControl() {
-    const unique_fd client(accept4(control_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    ucred peer = {};
-    socklen_t size = sizeof(peer);
-    if (client < 0 || getsockopt(client.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-        !SetControlTimeout(client, 1).ok()) {
-        return;
+Result<void> Daemon::ServeEvents() {
+    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {rights_.fd(), POLLIN, 0}};
+    const size_t first_connection = fds.size();
+    for (const auto& connection : connections_) {
+        fds.push_back({connection->session().ended().get(), POLLIN, 0});
+        fds.push_back({connection->control().get(), POLLIN, 0});
     }
 
-    const auto serve = [&]() -> Result<Json::Value> {
-        // Before reading, so that an app cannot make us wait. The counts would tell it about
-        // others.
-        if (peer.uid >= SDCARD_AID_APP_START && peer.uid != options_.uid) {
-            return Error() << "uid " << peer.uid << " may not control this mount";
+    for (size_t running = connections_.size(); running != 0;) {
+        if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), -1)) < 0) {
+            return ErrnoError() << "poll failed";
         }
-        return Execute(TRY(ReceiveMessage(client)), peer.uid);
-    };
-    const Result<Json::Value> result = serve();
-    Json::Value reply = result.value_or(Json::Value());
-    if (!result.ok()) reply["error"] = result.error().message();
-    // Nothing can be done about a client that has gone.
-    std::ignore = SendMessage(client, reply);
-}
+        if (fds[0].revents != 0) break;
+        if (fds[1].revents != 0) rights_.Refresh();
 
-Result<Json::Value> Daemon::Execute(const Json::Value& request, uid_t /*peer*/) {
-    const Json::Value& command = request["command"];
-    if (command == "status") return StatusReport(options_, *connection_, packages_.size());
-    if (command == "stats") return StatsReport(*connection_);
-    return Error() << "unknown command " << ToJson(command);
+        for (size_t i = 0; i < connections_.size(); i++) {
+            pollfd& ended = fds[first_connection + 2 * i];
+            if (ended.revents != 0) {
+                ended.fd = -1;
+                running--;
+            }
+            if (fds[first_connection + 2 * i + 1].revents != 0) {
+                ServeControl({options_, *volume_, rights_, *connections_[i],
+                              covers_ ? &*covers_ : nullptr});
+            }
+        }
+    }
+    return {};
 }
 
 }  // namespace android::sdcardfs

@@ -4,12 +4,12 @@
 
 #include <memory>
 #include <optional>
-
-#include <json/json.h>
+#include <vector>
 
 #include "daemon/connection.h"
-#include "daemon/file_watch.h"
+#include "daemon/covers.h"
 #include "daemon/options.h"
+#include "daemon/rights.h"
 
 namespace android::sdcardfs {
 
@@ -18,31 +18,32 @@ class Daemon {
   public:
     explicit Daemon(Options options);
 
-    // Returns once the mount answers. After a failure nothing is mounted. Either way, threads may
+    // Returns once the mounts answer. After a failure nothing is mounted. Either way, threads may
     // be using this object until the process exits.
     Result<void> Start();
 
-    // Serves sdcardctl and follows packages.list, until the file system is unmounted or the process
-    // is told to stop.
+    // Serves sdcardctl and follows packages.list, until every mount has ended or the process is
+    // told to stop.
     Result<void> Run();
 
   private:
+    Result<void> ResolvePaths();
     Result<void> OpenVolume();
     Result<void> Mount();
-    void LoadPackages();
-    void ServeControl();
-    Result<Json::Value> Execute(const Json::Value& request, uid_t peer);
+    Result<void> PlaceCovers();
+    Result<void> ServeEvents();
+    void Unmount();
 
     Options options_;
     Policy policy_;
-    std::vector<ProductGrant> grants_;
-    Packages packages_;
+    Rights rights_;
+    std::vector<std::string> covered_folders_;
     std::unique_ptr<LowerTree> lower_;
     std::unique_ptr<Tagger> tagger_;
-    std::optional<FileWatch> packages_watch_;
+    std::optional<Volume> volume_;
     unique_fd signals_;
-    unique_fd control_;
-    std::unique_ptr<Connection> connection_;
+    std::vector<std::unique_ptr<Connection>> connections_;
+    std::optional<Covers> covers_;
 };
 
 }  // namespace android::sdcardfs

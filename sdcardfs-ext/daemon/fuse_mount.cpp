@@ -10,8 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include <android-base/logging.h>
-
 #include "common/mount_info.h"
 
 namespace android::sdcardfs {
@@ -35,7 +33,8 @@ Result<void> FuseMount::CreateSuperBlock() {
     context_.reset(static_cast<int>(syscall(__NR_fsopen, "fuse", FSOPEN_CLOEXEC)));
     if (context_ < 0 && errno == ENOSYS) {
         // Before Linux 5.2 it is one step. There the daemon makes the checks, from the start.
-        std::string data = "allow_other";
+        std::string data =
+                spec_.default_permissions ? "allow_other,default_permissions" : "allow_other";
         for (const auto& [key, value] : values) data += std::string(",") + key + "=" + value;
         if (mount(spec_.source.c_str(), spec_.path.c_str(), "fuse",
                   MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOATIME, data.c_str()) != 0) {
@@ -50,6 +49,9 @@ Result<void> FuseMount::CreateSuperBlock() {
     };
     bool ok = context_ >= 0 && configure(FSCONFIG_SET_STRING, "source", spec_.source.c_str()) &&
               configure(FSCONFIG_SET_FLAG, "allow_other", nullptr);
+    if (spec_.default_permissions) {
+        ok = ok && configure(FSCONFIG_SET_FLAG, "default_permissions", nullptr);
+    }
     for (const auto& [key, value] : values) {
         ok = ok && configure(FSCONFIG_SET_STRING, key, value.c_str());
     }
@@ -77,14 +79,7 @@ Result<void> FuseMount::Attach() {
 
 void FuseMount::Detach() {
     context_.reset();
-    if (!std::exchange(attached_, false)) return;
-
-    // The directory may be somebody else's mount point by now.
-    const auto found = FindMount(spec_.path);
-    if (found.ok() && found->mount.source == spec_.source &&
-        umount2(spec_.path.c_str(), MNT_DETACH) != 0) {
-        PLOG(ERROR) << "cannot unmount " << spec_.path;
-    }
+    if (std::exchange(attached_, false)) Unmount(spec_.path, spec_.source);
 }
 
 }  // namespace android::sdcardfs

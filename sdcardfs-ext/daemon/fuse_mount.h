@@ -20,6 +20,8 @@ class FuseMount {
         std::string source;
         uid_t uid;
         gid_t gid;
+        // The kernel checks callers against owners and modes.
+        bool default_permissions;
     };
 
     // Afterwards FUSE_INIT is waiting on device().

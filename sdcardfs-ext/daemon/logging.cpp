@@ -9,14 +9,10 @@
 
 #include <android-base/logging.h>
 
+#include "daemon/platform.h"
+
 namespace android::sdcardfs {
 namespace {
-
-#ifdef __ANDROID__
-constexpr bool kOnAndroid = true;
-#else
-constexpr bool kOnAndroid = false;
-#endif
 
 std::atomic<bool> has_stderr = true;
 

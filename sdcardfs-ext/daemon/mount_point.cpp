@@ -9,6 +9,7 @@
 #include <android-base/logging.h>
 
 #include "common/control_socket.h"
+#include "common/files.h"
 #include "common/mount_info.h"
 
 namespace android::sdcardfs {
@@ -37,15 +38,24 @@ Result<std::string> FindFree(const std::string& path) {
     return FindFree(path);
 }
 
-bool IsWithin(const std::string& path, const std::string& dir) {
-    return dir == "/" || (path + "/").starts_with(dir + "/");
+constexpr std::pair<sdcard_view, const char*> kViews[] = {
+        {SDCARD_VIEW_DEFAULT, "default"},
+        {SDCARD_VIEW_READ, "read"},
+        {SDCARD_VIEW_WRITE, "write"},
+        {SDCARD_VIEW_FULL, "full"},
+};
+
+bool IsMissing(const std::string& path) {
+    const auto found = FindMount(path);
+    return !found.ok() && found.error().code() == ENOENT;
 }
 
 }  // namespace
 
-Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string& source) {
+Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string& source,
+                                     sdcard_view view) {
     std::string absolute = TRY(FindFree(path));
-    if (IsWithin(absolute, TRY(FindMount(source)).path)) {
+    if (IsWithin(absolute, source)) {
         return Error() << "mount point " << path << " is inside source " << source;
     }
 
@@ -56,7 +66,28 @@ Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string&
     }
     // Another daemon may have finished before we had the lock.
     TRY(FindFree(absolute));
-    return MountPoint(std::move(absolute), std::move(lock));
+    return MountPoint(std::move(absolute), view, std::move(lock));
+}
+
+Result<std::vector<MountPoint>> ClaimMountPoints(const Options& options) {
+    std::vector<MountPoint> points;
+    if (options.per_uid()) {
+        points.push_back(
+                TRY(MountPoint::Claim(options.mount_point, options.source, SDCARD_PER_UID)));
+        return points;
+    }
+
+    const auto path_of = [&options](const char* view) {
+        return options.runtime_root + "/" + view + "/" + options.label;
+    };
+    // vold makes the mount points, and before Android 10 none for the full view.
+    const bool has_full = !IsMissing(path_of("full")) || IsMissing(path_of("default"));
+    for (const auto& [view, name] : kViews) {
+        if (view == SDCARD_VIEW_FULL && !has_full) continue;
+        if (IsMissing(path_of(name))) TRY(MakeDirectories(path_of(name), 0755));
+        points.push_back(TRY(MountPoint::Claim(path_of(name), options.source, view)));
+    }
+    return points;
 }
 
 }  // namespace android::sdcardfs

@@ -4,7 +4,9 @@
 
 #include <string>
 
-#include "common/errno_or.h"
+#include <vector>
+
+#include "daemon/options.h"
 
 namespace android::sdcardfs {
 
@@ -12,16 +14,23 @@ namespace android::sdcardfs {
 class MountPoint {
   public:
     // Clears away a mount whose daemon has died.
-    static Result<MountPoint> Claim(const std::string& path, const std::string& source);
+    static Result<MountPoint> Claim(const std::string& path, const std::string& source,
+                                    sdcard_view view);
 
     // Absolute.
     const std::string& path() const { return path_; }
+    sdcard_view view() const { return view_; }
 
   private:
-    MountPoint(std::string path, unique_fd lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+    MountPoint(std::string path, sdcard_view view, unique_fd lock)
+        : path_(std::move(path)), view_(view), lock_(std::move(lock)) {}
 
     std::string path_;
+    sdcard_view view_;
     unique_fd lock_;
 };
+
+// The per-uid mount's, or the views' in the order in which to mount them.
+Result<std::vector<MountPoint>> ClaimMountPoints(const Options& options);
 
 }  // namespace android::sdcardfs

@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "policy/text_file.h"
@@ -14,15 +15,22 @@ const char kUsage[] =
         R"(usage: sdcardfs-ext -u UID -g GID [-m] [-w] [-G] [-i] [-o] [-U USER] [OPTIONS] SOURCE LABEL
   -u UID, -g GID          run as, and own the lower files as, these; not 0
   -m                      SOURCE has a directory for each Android user
-  -U USER                 the Android user of a SOURCE without -m (0)
-  -w, -G, -i, -o          sdcard's flags for its views; no effect with --mount
-  --mount=DIR             serve one mount at DIR that checks each caller's uid
-  --runtime-root=DIR      where views would go; no effect with --mount
+  -U USER                 the Android user of a SOURCE without -m, or of the covers (0)
+  -w                      the write view is writable
+  -i                      the default view's group differs by user
+  -o                      users do not share Android/obb
+  -G                      accepted, with no effect
+  --runtime-root=DIR      the views go to DIR/<view>/LABEL (/mnt/runtime)
+  --mount=DIR             in place of the views, one mount that checks each caller's uid
   --packages-list=FILE    (/data/system/packages.list)
   --grants=FILE           lines of PACKAGE LEVEL [FOLDER]
   --default-grant=LEVEL   none, read, write, installer or full (none)
+  --state-dir=DIR         keeps sdcardctl's grants (/data/misc/sdcardfs_ext, or without /data
+                          /var/lib/sdcardfs-ext)
+  --covers=FILE           folders of the mount to bind over the same folders of...
+  --cover-root=DIR        ...the user's storage in another mount
   --accel=TIER            auto, bpf, passthrough or none (auto)
-  --foreground            do not return until DIR is unmounted
+  --foreground            do not return until everything is unmounted
 )";
 
 namespace {
@@ -33,6 +41,9 @@ enum LongOption : uint16_t {
     kPackagesList,
     kGrants,
     kDefaultGrant,
+    kStateDir,
+    kCovers,
+    kCoverRoot,
     kAccel,
     kForeground,
 };
@@ -43,10 +54,20 @@ constexpr option kLongOptions[] = {
         {"packages-list", required_argument, nullptr, kPackagesList},
         {"grants", required_argument, nullptr, kGrants},
         {"default-grant", required_argument, nullptr, kDefaultGrant},
+        {"state-dir", required_argument, nullptr, kStateDir},
+        {"covers", required_argument, nullptr, kCovers},
+        {"cover-root", required_argument, nullptr, kCoverRoot},
         {"accel", required_argument, nullptr, kAccel},
         {"foreground", no_argument, nullptr, kForeground},
         {"help", no_argument, nullptr, 'h'},
         {},
+};
+
+constexpr std::pair<int, std::string Options::*> kPathOptions[] = {
+        {kMount, &Options::mount_point},          {kRuntimeRoot, &Options::runtime_root},
+        {kPackagesList, &Options::packages_list}, {kGrants, &Options::grants},
+        {kStateDir, &Options::state_dir},         {kCovers, &Options::covers},
+        {kCoverRoot, &Options::cover_root},
 };
 
 // The largest id is the kernel's "no id".
@@ -76,6 +97,11 @@ Result<std::string> ParsePath(std::string_view flag, const std::string& path) {
 }
 
 Result<void> Apply(int code, const std::string& value, Options* options) {
+    for (const auto& [path_code, path] : kPathOptions) {
+        if (code != path_code) continue;
+        const char* name = std::ranges::find(kLongOptions, code, &option::val)->name;
+        options->*path = TRY(ParsePath(std::string("--") + name, value));
+    }
     switch (code) {
         case 'u':
             options->uid = TRY(ParseNumber('u', value, 1, kMaxId));
@@ -87,19 +113,19 @@ Result<void> Apply(int code, const std::string& value, Options* options) {
             options->user = TRY(ParseNumber('U', value, 0, kMaxUser));
             break;
         case 'm':
-            options->multi_user = true;
+            options->view_flags |= SDCARD_MULTI_USER;
+            break;
+        case 'w':
+            options->view_flags |= SDCARD_FULL_WRITE;
+            break;
+        case 'i':
+            options->view_flags |= SDCARD_DEFAULT_NORMAL;
+            break;
+        case 'o':
+            options->unshared_obb = true;
             break;
         case 'h':
             options->help = true;
-            break;
-        case kMount:
-            options->mount_point = TRY(ParsePath("--mount", value));
-            break;
-        case kPackagesList:
-            options->packages_list = TRY(ParsePath("--packages-list", value));
-            break;
-        case kGrants:
-            options->grants = TRY(ParsePath("--grants", value));
             break;
         case kDefaultGrant: {
             const auto level = ParseGrantLevel(value);
@@ -152,9 +178,10 @@ Result<Options> ParseOptions(std::vector<std::string> arguments) {
         options.label == "." || options.label == "..") {
         return Error() << "LABEL must be a file name, not '" << options.label << "'";
     }
-    if (options.mount_point.empty()) {
-        return Error() << "--mount=DIR is required: this version does not serve sdcard's views";
+    if (options.covers.empty() != options.cover_root.empty()) {
+        return Error() << "--covers and --cover-root go together";
     }
+    if (!options.per_uid() && !options.covers.empty()) return Error() << "--covers needs --mount";
     return options;
 }
 

@@ -19,19 +19,30 @@ extern const char kUsage[];
 struct Options {
     uid_t uid = 0;
     gid_t gid = 0;
-    // The source has a directory for each Android user. If not, it belongs to `user`.
-    bool multi_user = false;
+    // SDCARD_MULTI_USER and the like.
+    uint8_t view_flags = 0;
+    bool unshared_obb = false;
+    // Whose the source is, unless it has a directory for each user.
     uint32_t user = 0;
     std::string source;
     std::string label;
+    // Empty for the views.
     std::string mount_point;
+    std::string runtime_root = "/mnt/runtime";
     std::string packages_list = "/data/system/packages.list";
     std::string grants;
+    std::string state_dir;
+    std::string covers;
+    std::string cover_root;
     sdcard_grant default_grant = SDCARD_GRANT_NONE;
     // The best that can be had, if unset.
     std::optional<Tier> tier;
     bool foreground = false;
     bool help = false;
+
+    bool per_uid() const { return !mount_point.empty(); }
+    bool multi_user() const { return (view_flags & SDCARD_MULTI_USER) != 0; }
+    bool shares_obb() const { return multi_user() && !unshared_obb && !per_uid(); }
 };
 
 // `arguments` starts with the program's name.

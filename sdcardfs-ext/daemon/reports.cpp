@@ -4,10 +4,16 @@
 
 #include <unistd.h>
 
-#include "common/opcodes.h"
+#include "common/names_of.h"
 
 namespace android::sdcardfs {
 namespace {
+
+// All zero below the bpf tier.
+extfuse_stats KernelStats(const Connection& connection) {
+    if (!connection.binding()) return {};
+    return connection.binding()->Stats().value_or(extfuse_stats());
+}
 
 void Add(Json::Value* total, uint64_t count) {
     *total = Json::UInt64{total->asUInt64() + count};
@@ -15,26 +21,31 @@ void Add(Json::Value* total, uint64_t count) {
 
 }  // namespace
 
-Json::Value StatusReport(const Options& options, const Connection& connection, size_t packages) {
+Json::Value StatusReport(const ControlTarget& target) {
+    const Options& options = target.options;
+    const Connection& connection = target.connection;
     Json::Value status;
     status["accel"] = std::string(TierName(connection.tier()));
     status["reason"] = connection.reason();
     status["pid"] = getpid();
     status["source"] = options.source;
     status["label"] = options.label;
-    status["mount"] = options.mount_point;
+    status["mount"] = connection.spec().path;
     status["default_grant"] = std::string(GrantLevelName(options.default_grant));
-    status["packages"] = Json::UInt64{packages};
+    status["packages"] = Json::UInt64{target.rights.package_count()};
     status["nodes"] = Json::UInt64{connection.file_system().node_count()};
+    status["covers"] = Json::UInt64{target.covers != nullptr ? target.covers->placed() : 0};
+    status["covers_restored"] =
+            Json::UInt64{target.covers != nullptr ? target.covers->restored() : 0};
 
     const char* programs = connection.overflowed() ? "overflowed" : "attached";
-    if ((connection.KernelStats().flags & EXTFUSE_STATS_DETACHED) != 0) programs = "detached";
+    if ((KernelStats(connection).flags & EXTFUSE_STATS_DETACHED) != 0) programs = "detached";
     status["programs"] = connection.tier() == Tier::kBpf ? programs : "unused";
     return status;
 }
 
 Json::Value StatsReport(const Connection& connection) {
-    const extfuse_stats kernel = connection.KernelStats();
+    const extfuse_stats kernel = KernelStats(connection);
     Json::Value stats;
     for (uint32_t opcode = 0; opcode < EXTFUSE_OPCODES; opcode++) {
         const uint64_t daemon = connection.session().requests(opcode);

@@ -6,12 +6,11 @@
 
 #include <json/json.h>
 
-#include "daemon/connection.h"
-#include "daemon/options.h"
+#include "daemon/control.h"
 
 namespace android::sdcardfs {
 
-Json::Value StatusReport(const Options& options, const Connection& connection, size_t packages);
+Json::Value StatusReport(const ControlTarget& target);
 Json::Value StatsReport(const Connection& connection);
 
 }  // namespace android::sdcardfs

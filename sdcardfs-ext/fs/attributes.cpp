@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <android-base/file.h>
+
+#include "common/mount_info.h"
 #include "fs/file_system.h"
 
 namespace android::sdcardfs {
@@ -15,18 +18,14 @@ timespec TimeToSet(const timespec& time, bool set, bool now) {
 
 }  // namespace
 
-struct stat Present(struct stat st, const Tag& tag) {
-    if (sdcard_hides_links(&tag)) st.st_nlink = 1;
-    return st;
-}
-
 double FileSystem::AttributeTimeout(const struct stat& st) const {
     // Reads from the page cache check the attributes, and would otherwise each cost a request.
-    return tier_ == Tier::kNone && S_ISREG(st.st_mode) ? 0.5 : 0;
+    // On a view they hold the policy, and must show a change made through another.
+    return tier_ == Tier::kNone && S_ISREG(st.st_mode) && !guard_.is_view() ? 0.5 : 0;
 }
 
 ErrnoOr<void> FileSystem::ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const {
-    const struct stat st = Present(TRY(Stat(fd)), tag);
+    const struct stat st = guard_.Present(TRY(Stat(fd)), tag);
     fuse_reply_attr(req, &st, AttributeTimeout(st));
     return {};
 }
@@ -34,8 +33,10 @@ ErrnoOr<void> FileSystem::ReplyAttributes(fuse_req_t req, borrowed_fd fd, const 
 ErrnoOr<void> FileSystem::GetAttributes(fuse_req_t req, NodeId id, fuse_file_info* /*file*/) {
     // For a file this may be fstat() on a descriptor from another process. Any other caller has
     // been checked on the way here.
-    Tag tag = {};
-    if (S_ISDIR(TRY(nodes_->LowerIdOf(id)).type)) tag = TRY(Check(req, id, SDCARD_NEED_SEE));
+    const bool is_directory = S_ISDIR(TRY(nodes_->LowerIdOf(id)).type);
+    if (!is_directory) guard_.Note(req, FUSE_GETATTR, id);
+    const Tag tag = TRY(is_directory ? guard_.Check({req, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
+                                     : guard_.TagOf(id));
     return ReplyAttributes(req, *TRY(locator_.OpenOrShare(id, O_PATH)), tag);
 }
 
@@ -45,8 +46,9 @@ ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* 
     const auto asked = [to_set](int flags) { return (to_set & flags) != 0; };
 
     // Only ftruncate() comes with a file, which was checked when it was opened for writing.
-    Tag tag = {};
-    if (file == nullptr) tag = TRY(Check(req, id, SDCARD_NEED_WRITE));
+    if (file != nullptr) guard_.Note(req, FUSE_SETATTR, id);
+    const Tag tag = TRY(file == nullptr ? guard_.Check({req, FUSE_SETATTR, SDCARD_NEED_WRITE}, id)
+                                        : guard_.TagOf(id));
 
     const bool sets_times = asked(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME);
     int flags = sets_times ? O_RDONLY : O_PATH;
@@ -72,16 +74,30 @@ ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* 
 ErrnoOr<void> FileSystem::Access(fuse_req_t req, NodeId id, int mask) {
     sdcard_need need = (mask & R_OK) != 0 ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
     if ((mask & W_OK) != 0) need = SDCARD_NEED_WRITE;
-    TRY(Check(req, id, need));
+    TRY(guard_.Check({req, FUSE_ACCESS, need}, id));
     fuse_reply_err(req, 0);
     return {};
 }
 
 // A link that somebody put in the lower tree can be listed and removed, but leads nowhere.
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
 ErrnoOr<void> FileSystem::ReadLink(fuse_req_t /*req*/, NodeId /*id*/) {
     return Fail(EPERM);
 }
+
+#ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
+// Android's kernels ask this of AOSP's libfuse for inotify, and then watch the lower file.
+ErrnoOr<void> FileSystem::CanonicalPath(fuse_req_t req, NodeId id) {
+    TRY(guard_.Check({req, FUSE_ACCESS, SDCARD_NEED_READ}, id));
+    const unique_fd fd = TRY(locator_.Open(id, O_PATH));
+    std::string path;
+    if (!base::Readlink(ProcFdPath(fd), &path)) return Fail(errno);
+    if (path.size() >= PATH_MAX) return Fail(ENAMETOOLONG);
+    // The kernel resolves the path, and a removed file's could be made to name another.
+    if (TRY(Stat(fd)).st_nlink == 0) return Fail(ENOENT);
+    fuse_reply_canonical_path(req, path.c_str());
+    return {};
+}
+#endif
 
 ErrnoOr<void> FileSystem::StatFs(fuse_req_t req, NodeId /*id*/) {
     struct statvfs st = {};

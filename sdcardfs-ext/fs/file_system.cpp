@@ -4,33 +4,55 @@
 
 namespace android::sdcardfs {
 
-FileSystem::FileSystem(const Volume& volume, std::unique_ptr<NodeTable> nodes, Tier tier,
-                       borrowed_fd fuse_fd)
+FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,
+                       std::unique_ptr<NodeTable> nodes, Tier tier, borrowed_fd fuse_fd)
     : volume_(volume),
       tier_(tier),
       fuse_fd_(fuse_fd),
       nodes_(std::move(nodes)),
-      locator_(volume.lower, *nodes_, open_files_) {}
+      guard_(volume, config, *nodes_),
+      locator_(volume, *nodes_, open_files_) {}
 
 void FileSystem::Init(fuse_conn_info* connection) {
     // Not ATOMIC_O_TRUNC: truncation is one request, with one check, in every tier.
-    uint32_t wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS |
-                      FUSE_CAP_HANDLE_KILLPRIV;
-    if (tier_ != Tier::kNone) wanted |= FUSE_CAP_PASSTHROUGH;
-
+    decltype(connection->want) wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO |
+                                        FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_HANDLE_KILLPRIV;
     // Listing fills the caches only where entries can be cached. There the kernel also sees for
     // itself when a lower file changes.
     wanted |= tier_ == Tier::kBpf ? FUSE_CAP_READDIRPLUS : FUSE_CAP_AUTO_INVAL_DATA;
-
     connection->want = connection->capable & wanted;
-    connection->max_backing_stack_depth =
-            volume_.lower.stacked() ? FUSE_BACKING_STACKED_OVER : FUSE_BACKING_STACKED_UNDER;
-    has_passthrough_ = (connection->want & FUSE_CAP_PASSTHROUGH) != 0;
+
+    if (tier_ != Tier::kNone)
+        passthrough_ = NegotiatePassthrough(connection, volume_.lower.stacked());
 }
 
 void FileSystem::Bind(const extfuse::Binding& binding) {
     locator_.UseBackingInodes(binding);
-    gated_ = true;
+    guard_.TrustGate();
+}
+
+ErrnoOr<std::shared_mutex*> FileSystem::LockOf(NodeId directory) const {
+    return &volume_.DirectoryLock(TRY(nodes_->LowerIdOf(directory)).ino);
+}
+
+ErrnoOr<void> FileSystem::Answer(fuse_req_t req, NodeId id, unsigned int cmd,
+                                 std::span<const std::byte> in) {
+    const auto question = extfuse::ParseQuestion(cmd, in);
+    if (!question) return Fail(ENOTTY);
+
+    if (question->kind == EXTFUSE_ASK_TAG) {
+        const Tag tag = TRY(volume_.tagger.OfChild(question->ctx.parent_tag, question->name));
+        fuse_reply_ioctl(req, 0, &tag, sizeof(tag));
+    } else if (question->kind == EXTFUSE_ASK_NAME) {
+        const std::string name = volume_.IsGraft(TRY(guard_.TagOf(id)))
+                                         ? std::string("/") + kSharedObbName
+                                         : TRY(nodes_->LowerNameOf(id));
+        fuse_reply_ioctl(req, 0, name.data(), name.size());
+    } else {
+        TRY(guard_.CheckGate(question->ctx));
+        fuse_reply_ioctl(req, 0, nullptr, 0);
+    }
+    return {};
 }
 
 }  // namespace android::sdcardfs

@@ -4,44 +4,36 @@
 
 #include <sys/statvfs.h>
 
-#include <array>
 #include <memory>
-#include <shared_mutex>
 #include <span>
 #include <vector>
 
 #include <extfuse/binding.h>
 
 #include "fs/fuse.h"
+#include "fs/guard.h"
 #include "fs/locator.h"
-#include "fs/tagger.h"
+#include "fs/passthrough.h"
 #include "fs/tier.h"
-#include "policy/policy.h"
 
 namespace android::sdcardfs {
-
-// What all connections to one source share. It must outlive them.
-struct Volume {
-    const LowerTree& lower;
-    const Tagger& tagger;
-    const Policy& policy;
-};
 
 // The operations of one FUSE connection. Those that take a request either reply to it and succeed,
 // or return the errno to reply with. Any thread may call them, and all may block on the lower file
 // system.
 class FileSystem {
   public:
-    FileSystem(const Volume& volume, std::unique_ptr<NodeTable> nodes, Tier tier,
-               borrowed_fd fuse_fd);
+    FileSystem(const Volume& volume, const sdcard_config& config, std::unique_ptr<NodeTable> nodes,
+               Tier tier, borrowed_fd fuse_fd);
 
     // For setting up, before any request but FUSE_INIT.
     void Init(fuse_conn_info* connection);
-    bool has_passthrough() const { return has_passthrough_; }
+    Passthrough passthrough() const { return passthrough_; }
     // Leaves all checks to the kernel's gate.
     void Bind(const extfuse::Binding& binding);
 
     size_t node_count() const { return nodes_->size(); }
+    AuditLog& audit_log() { return guard_.audit_log(); }
 
     // names.cpp
     ErrnoOr<void> Lookup(fuse_req_t req, NodeId parent, const char* name);
@@ -63,6 +55,7 @@ class FileSystem {
                                 fuse_file_info* file);
     ErrnoOr<void> Access(fuse_req_t req, NodeId id, int mask);
     ErrnoOr<void> ReadLink(fuse_req_t req, NodeId id);
+    ErrnoOr<void> CanonicalPath(fuse_req_t req, NodeId id);
     ErrnoOr<void> StatFs(fuse_req_t req, NodeId id);
 
     // files.cpp
@@ -84,21 +77,13 @@ class FileSystem {
     ErrnoOr<void> ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
                            fuse_file_info* file);
 
-    // checks.cpp: the kernel's questions arrive as ioctls.
+    // file_system.cpp: the kernel's questions arrive as ioctls.
     ErrnoOr<void> Answer(fuse_req_t req, NodeId id, unsigned int cmd,
                          std::span<const std::byte> in);
 
   private:
-    static constexpr size_t kDirectoryLocks = 64;
-
-    // These return the tag that they judged, or an empty one if the gate has judged already.
-    ErrnoOr<Tag> Check(fuse_req_t req, NodeId id, sdcard_need need) const;
-    ErrnoOr<Tag> CheckName(fuse_req_t req, NodeId parent, const char* name, sdcard_need need) const;
-    ErrnoOr<Tag> TagOf(NodeId id) const;
-
-    // Held shared to look a name up, and exclusively to change one, so that the node table and the
-    // lower directory are seen to change together. Taken last, after Locator::Moving().
-    std::shared_mutex& DirectoryLock(NodeId id) { return directory_locks_[id % kDirectoryLocks]; }
+    // See Volume::DirectoryLock(). Taken last, after Locator::Moving().
+    ErrnoOr<std::shared_mutex*> LockOf(NodeId directory) const;
 
     ErrnoOr<fuse_entry_param> Remember(const Entry& entry, const struct stat& st, const Tag& tag);
     ErrnoOr<void> ReplyEntry(fuse_req_t req, const fuse_entry_param& entry);
@@ -106,27 +91,24 @@ class FileSystem {
     double AttributeTimeout(const struct stat& st) const;
 
     // Checks the name, lets `make` create it in the lower directory, and counts a lookup of it.
-    ErrnoOr<fuse_entry_param> MakeEntry(fuse_req_t req, NodeId parent, const char* name,
-                                        sdcard_need need,
+    ErrnoOr<fuse_entry_param> MakeEntry(const Operation& operation, NodeId parent, const char* name,
                                         const std::function<ErrnoOr<void>(int dir)>& make);
-    ErrnoOr<void> RemoveEntry(fuse_req_t req, NodeId parent, const char* name, int flags);
+    ErrnoOr<void> MarkNoMedia(borrowed_fd parent, const char* name, const Tag& tag) const;
+    ErrnoOr<void> RemoveEntry(const Operation& operation, NodeId parent, const char* name,
+                              int flags);
 
-    void AddOpenFile(NodeId id, unique_fd fd, fuse_file_info* file);
+    void AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
     void ReleaseOpenFile(NodeId id);
     int OpenBacking(int fd) const;
 
-    const Volume volume_;
+    const Volume& volume_;
     const Tier tier_;
     const borrowed_fd fuse_fd_;
     const std::unique_ptr<NodeTable> nodes_;
+    Guard guard_;
     OpenFiles open_files_;
     Locator locator_;
-    std::array<std::shared_mutex, kDirectoryLocks> directory_locks_;
-    bool has_passthrough_ = false;
-    bool gated_ = false;
+    Passthrough passthrough_ = Passthrough::kNone;
 };
-
-// What stat shows for a lower file at `tag`.
-struct stat Present(struct stat st, const Tag& tag);
 
 }  // namespace android::sdcardfs

@@ -3,6 +3,7 @@
 // Opening files, and I/O where the kernel does not do it by itself.
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -11,7 +12,6 @@
 #include <android-base/logging.h>
 
 #include "fs/file_system.h"
-#include "fs/passthrough.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -37,7 +37,7 @@ uint64_t DataStamp(borrowed_fd fd) {
 }  // namespace
 
 int FileSystem::OpenBacking(int fd) const {
-    if (!has_passthrough_) return 0;
+    if (passthrough_ != Passthrough::kUpstream) return 0;
     const auto id = OpenBackingFile(fuse_fd_, fd);
     if (id.ok()) return *id;
 
@@ -48,13 +48,15 @@ int FileSystem::OpenBacking(int fd) const {
     return 0;
 }
 
-void FileSystem::AddOpenFile(NodeId id, unique_fd fd, fuse_file_info* file) {
-    const uint64_t stamp = has_passthrough_ ? 0 : DataStamp(fd);
+void FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file) {
+    if (passthrough_ == Passthrough::kAndroid) EnableAndroidPassthrough(req, fd, file);
+    // Never with passthrough: the kernel fails an open that has both.
+    if (passthrough_ == Passthrough::kNone) {
+        const uint64_t stamp = DataStamp(fd);
+        file->keep_cache = nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
+    }
     file->backing_id = open_files_.Add(id, std::move(fd), IsForWriting(*file),
                                        [this](int lower) { return OpenBacking(lower); });
-    // Never with passthrough: the kernel fails an open that has both.
-    file->keep_cache =
-            !has_passthrough_ && nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
 }
 
 void FileSystem::ReleaseOpenFile(NodeId id) {
@@ -64,18 +66,19 @@ void FileSystem::ReleaseOpenFile(NodeId id) {
 ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name, mode_t /*mode*/,
                                  fuse_file_info* file) {
     unique_fd fd;
-    const auto entry = MakeEntry(req, parent, name, SDCARD_NEED_RELINK, [&](int dir) {
-        const int access = IsForWriting(*file) ? O_RDWR : O_RDONLY;
-        fd.reset(openat(dir, name, access | O_CREAT | O_EXCL | O_CLOEXEC, kLowerFileMode));
-        return CheckCall(fd.get());
-    });
+    const auto entry =
+            MakeEntry({req, FUSE_CREATE, SDCARD_NEED_RELINK}, parent, name, [&](int dir) {
+                const int access = IsForWriting(*file) ? O_RDWR : O_RDONLY;
+                fd.reset(openat(dir, name, access | O_CREAT | O_EXCL | O_CLOEXEC, kLowerFileMode));
+                return CheckCall(fd.get());
+            });
     if (!entry.ok()) {
         // It has appeared in the lower tree since the lookup. ESTALE makes the kernel look again.
         const bool retry = entry.error() == EEXIST && (file->flags & O_EXCL) == 0;
         return Fail(retry ? ESTALE : entry.error());
     }
 
-    AddOpenFile(entry->ino, std::move(fd), file);
+    AddOpenFile(req, entry->ino, std::move(fd), file);
     if (fuse_reply_create(req, &*entry, file) != 0) {
         ReleaseOpenFile(entry->ino);
         Forget(entry->ino, 1);
@@ -85,9 +88,9 @@ ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name
 
 ErrnoOr<void> FileSystem::Open(fuse_req_t req, NodeId id, fuse_file_info* file) {
     const bool writing = IsForWriting(*file);
-    TRY(Check(req, id, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ));
+    TRY(guard_.Check({req, FUSE_OPEN, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ}, id));
     // The page cache reads around partial writes, so a writer must be able to read too.
-    AddOpenFile(id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file);
+    AddOpenFile(req, id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file);
     if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id);
     return {};
 }
@@ -100,6 +103,7 @@ ErrnoOr<void> FileSystem::Release(fuse_req_t req, NodeId id, fuse_file_info* /*f
 
 ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                fuse_file_info* /*file*/) {
+    guard_.Note(req, FUSE_READ, id);
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
     thread_local std::vector<char> buffer;
     if (buffer.size() < size) buffer.resize(size);
@@ -121,6 +125,7 @@ ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t off
 
 ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, size_t size,
                                 off_t offset, fuse_file_info* file) {
+    guard_.Note(req, FUSE_WRITE, id);
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
     // The kernel's idea of the end is out of date if the file has grown by another name.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
@@ -134,6 +139,7 @@ ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, siz
 
 // For directories too.
 ErrnoOr<void> FileSystem::Sync(fuse_req_t req, NodeId id, int data_only, fuse_file_info* /*file*/) {
+    guard_.Note(req, FUSE_FSYNC, id);
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
     TRY(CheckCall(data_only != 0 ? fdatasync(fd->get()) : fsync(fd->get())));
     fuse_reply_err(req, 0);

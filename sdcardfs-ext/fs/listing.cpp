@@ -17,7 +17,7 @@ using AddEntry = std::function<size_t(const dirent64& entry, char* buffer, size_
 struct stat StatOf(const dirent64& entry) {
     struct stat st = {};
     st.st_ino = entry.d_ino;
-    st.st_mode = DTTOIF(entry.d_type);
+    st.st_mode = static_cast<mode_t>(entry.d_type) << 12;
     return st;
 }
 
@@ -42,14 +42,14 @@ ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset
 }  // namespace
 
 ErrnoOr<void> FileSystem::OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file) {
-    TRY(Check(req, id, SDCARD_NEED_READ));
+    TRY(guard_.Check({req, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
     fuse_reply_open(req, file);
     return {};
 }
 
 ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                fuse_file_info* /*file*/) {
-    TRY(Check(req, id, SDCARD_NEED_READ));
+    TRY(guard_.Check({req, FUSE_READDIR, SDCARD_NEED_READ}, id));
     const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
 
     const auto add = [req](const dirent64& entry, char* buffer, size_t room) {
@@ -64,15 +64,18 @@ ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t off
 // Only the gated tier asks for this, since only there can the entries be cached.
 ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                    fuse_file_info* /*file*/) {
-    if (!gated_) return Fail(ENOSYS);
+    if (!guard_.gated()) return Fail(ENOSYS);
     const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
 
+    const Tag dir_tag = TRY(guard_.TagOf(id));
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
         if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
-        const std::shared_lock lock(DirectoryLock(id));
+        const Tag tag =
+                guard_.is_view() ? TRY(volume_.tagger.OfChild(dir_tag, entry.d_name)) : Tag();
+        const std::shared_lock lock(*TRY(LockOf(id)));
         const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
-        const fuse_entry_param param = TRY(Remember({id, entry.d_name, entry.d_name}, st, Tag()));
+        const fuse_entry_param param = TRY(Remember({id, entry.d_name, entry.d_name}, st, tag));
         counted.push_back(param.ino);
         return param;
     };

@@ -24,7 +24,7 @@ ErrnoOr<unique_fd> Locator::OpenByPath(NodeId id, int flags) const {
     }
     if (node.unlinked) return OpenUnlinked(id, flags);
 
-    auto fd = lower_.OpenPath(node.path, flags);
+    auto fd = volume_.lower.OpenPath(TRY(volume_.StoredPath(node.path)), flags);
     if (!fd.ok()) {
         const int error = fd.error();
         const bool gone = error == ENOENT || error == ENOTDIR || error == ELOOP || error == EISDIR;

@@ -10,9 +10,9 @@
 
 #include <extfuse/binding.h>
 
-#include "fs/lower_tree.h"
 #include "fs/node_table.h"
 #include "fs/open_files.h"
+#include "fs/volume.h"
 
 namespace android::sdcardfs {
 
@@ -21,8 +21,8 @@ namespace android::sdcardfs {
 class Locator {
   public:
     // The arguments must outlive this.
-    Locator(const LowerTree& lower, const NodeTable& nodes, const OpenFiles& open_files)
-        : lower_(lower), nodes_(nodes), open_files_(open_files) {}
+    Locator(const Volume& volume, const NodeTable& nodes, const OpenFiles& open_files)
+        : volume_(volume), nodes_(nodes), open_files_(open_files) {}
 
     // From now on the kernel hands out the files that it has judged, wherever they have moved.
     // Call before the first request.
@@ -46,7 +46,7 @@ class Locator {
     ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
     ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
 
-    const LowerTree& lower_;
+    const Volume& volume_;
     const NodeTable& nodes_;
     const OpenFiles& open_files_;
     std::optional<extfuse::Binding> binding_;

@@ -96,17 +96,20 @@ ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) con
     return st;
 }
 
+ErrnoOr<std::string> LowerTree::FindOtherCase(borrowed_fd dir, const char* name) const {
+    if (always_folds_case_) return Fail(ENOENT);
+    const unique_fd listing = TRY(OpenForListing(dir));
+    if (IsCasefolded(listing)) return Fail(ENOENT);
+    return Scan(listing,
+                [name](const dirent64& entry) { return strcasecmp(entry.d_name, name) == 0; });
+}
+
 ErrnoOr<LowerEntry> LowerTree::Find(borrowed_fd dir, const char* name) const {
     const auto exact = StatChild(dir, name);
     if (exact.ok()) return LowerEntry{name, *exact};
-    if (exact.error() != ENOENT || always_folds_case_) return Fail(exact.error());
+    if (exact.error() != ENOENT) return Fail(exact.error());
 
-    const unique_fd listing = TRY(OpenForListing(dir));
-    if (IsCasefolded(listing)) return Fail(ENOENT);
-
-    std::string other = TRY(Scan(listing, [name](const dirent64& entry) {
-        return strcasecmp(entry.d_name, name) == 0;
-    }));
+    std::string other = TRY(FindOtherCase(dir, name));
     const struct stat st = TRY(StatChild(dir, other.c_str()));
     return LowerEntry{std::move(other), st};
 }

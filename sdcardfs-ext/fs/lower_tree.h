@@ -46,6 +46,9 @@ class LowerTree {
     // Finds `name` itself, or else a name that is the same but for ASCII case.
     ErrnoOr<LowerEntry> Find(borrowed_fd dir, const char* name) const;
 
+    // Only the latter. Gives ENOENT at once where the file system would find it by itself.
+    ErrnoOr<std::string> FindOtherCase(borrowed_fd dir, const char* name) const;
+
   private:
     LowerTree() = default;
 

@@ -18,11 +18,12 @@ constexpr double kForever = 1e9;
 
 ErrnoOr<fuse_entry_param> FileSystem::Remember(const Entry& entry, const struct stat& st,
                                                const Tag& tag) {
+    const struct stat shown = TRY(volume_.Shown(st, tag));
     fuse_entry_param param = {};
-    param.ino = TRY(nodes_->Remember(entry, LowerId::Of(st)));
-    param.attr = Present(st, tag);
+    param.ino = TRY(nodes_->Remember(entry, LowerId::Of(shown)));
+    param.attr = guard_.Present(shown, tag);
     param.attr_timeout = AttributeTimeout(st);
-    param.entry_timeout = gated_ ? kForever : 0;
+    param.entry_timeout = guard_.gated() ? kForever : 0;
     return param;
 }
 
@@ -35,15 +36,15 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
     // Only NFS export sends these, and ".." would leave the tree.
     if (IsDotOrDotDot(name)) return Fail(ESTALE);
 
-    const Tag tag = TRY(CheckName(req, parent, name, SDCARD_NEED_SEE));
+    const Tag tag = TRY(guard_.CheckName({req, FUSE_LOOKUP, SDCARD_NEED_SEE}, parent, name));
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
 
-    std::shared_lock lock(DirectoryLock(parent));
+    std::shared_lock lock(*TRY(LockOf(parent)));
     const auto found = volume_.lower.Find(dir, name);
     fuse_entry_param entry = {};
     if (found.ok()) {
         entry = TRY(Remember({parent, name, found->name}, found->st, tag));
-    } else if (found.error() == ENOENT && gated_) {
+    } else if (found.error() == ENOENT && guard_.gated()) {
         entry.entry_timeout = kForever;
     } else {
         return Fail(found.error());
@@ -56,16 +57,32 @@ void FileSystem::Forget(NodeId id, uint64_t lookups) {
     if (nodes_->Forget(id, lookups)) locator_.Unpin(id);
 }
 
-ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(fuse_req_t req, NodeId parent, const char* name,
-                                                sdcard_need need,
+ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, NodeId parent,
+                                                const char* name,
                                                 const std::function<ErrnoOr<void>(int)>& make) {
-    const Tag tag = TRY(CheckName(req, parent, name, need));
+    const Tag tag = TRY(guard_.CheckName(operation, parent, name));
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
 
-    // The kernel has just looked the name up in any spelling, and holds the directory since.
-    const std::unique_lock lock(DirectoryLock(parent));
+    const std::unique_lock lock(*TRY(LockOf(parent)));
+    // Another spelling may have been made since the kernel's lookup.
+    const auto other = volume_.lower.FindOtherCase(dir, name);
+    if (other.ok() || other.error() != ENOENT) return Fail(other.ok() ? EEXIST : other.error());
+
     TRY(make(dir.get()));
+    if (operation.opcode == FUSE_MKDIR) TRY(MarkNoMedia(dir, name, tag));
     return Remember({parent, name, name}, TRY(volume_.lower.StatChild(dir, name)), tag);
+}
+
+// As sdcard does, to keep the media scanner out of apps' own files.
+ErrnoOr<void> FileSystem::MarkNoMedia(borrowed_fd parent, const char* name, const Tag& tag) const {
+    const sdcard_zone zone = sdcard_zone_of(&tag);
+    if (!guard_.is_view() || (zone != SDCARD_ZONE_DATA && zone != SDCARD_ZONE_OBB)) return {};
+
+    const bool shared = volume_.IsGraft(tag);
+    const std::string path = std::string(shared ? kSharedObbName : name) + "/.nomedia";
+    TRY(CheckFd(openat((shared ? volume_.lower.root() : parent).get(), path.c_str(),
+                       O_CREAT | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, kLowerFileMode)));
+    return {};
 }
 
 ErrnoOr<void> FileSystem::MakeNode(fuse_req_t req, NodeId parent, const char* name, mode_t mode,
@@ -76,50 +93,52 @@ ErrnoOr<void> FileSystem::MakeNode(fuse_req_t req, NodeId parent, const char* na
         TRY(CheckFd(openat(dir, name, O_CREAT | O_EXCL | O_RDONLY | O_CLOEXEC, kLowerFileMode)));
         return {};
     };
-    return ReplyEntry(req, TRY(MakeEntry(req, parent, name, SDCARD_NEED_RELINK, make)));
+    return ReplyEntry(req,
+                      TRY(MakeEntry({req, FUSE_MKNOD, SDCARD_NEED_RELINK}, parent, name, make)));
 }
 
 ErrnoOr<void> FileSystem::MakeDirectory(fuse_req_t req, NodeId parent, const char* name,
                                         mode_t /*mode*/) {
     const auto make = [&](int dir) { return CheckCall(mkdirat(dir, name, kLowerDirectoryMode)); };
-    return ReplyEntry(req, TRY(MakeEntry(req, parent, name, SDCARD_NEED_MKDIR, make)));
+    return ReplyEntry(req,
+                      TRY(MakeEntry({req, FUSE_MKDIR, SDCARD_NEED_MKDIR}, parent, name, make)));
 }
 
 // Links would give a file two places, and so two verdicts. The checks come first so that a hidden
 // name gives the same error in every tier.
 ErrnoOr<void> FileSystem::Symlink(fuse_req_t req, const char* /*target*/, NodeId parent,
                                   const char* name) {
-    TRY(CheckName(req, parent, name, SDCARD_NEED_RELINK));
+    TRY(guard_.CheckName({req, FUSE_SYMLINK, SDCARD_NEED_RELINK}, parent, name));
     return Fail(EPERM);
 }
 
-ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId id, NodeId parent, const char* name) {
-    TRY(CheckName(req, parent, name, SDCARD_NEED_SEE));
-    TRY(Check(req, id, SDCARD_NEED_RELINK));
-    return Symlink(req, "", parent, name);
+ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId /*id*/, NodeId parent, const char* name) {
+    TRY(guard_.CheckName({req, FUSE_LINK, SDCARD_NEED_SEE}, parent, name));
+    return Fail(EPERM);
 }
 
-ErrnoOr<void> FileSystem::RemoveEntry(fuse_req_t req, NodeId parent, const char* name, int flags) {
-    TRY(CheckName(req, parent, name, SDCARD_NEED_RELINK));
+ErrnoOr<void> FileSystem::RemoveEntry(const Operation& operation, NodeId parent, const char* name,
+                                      int flags) {
+    TRY(guard_.CheckName(operation, parent, name));
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
     {
-        const std::unique_lock lock(DirectoryLock(parent));
+        const std::unique_lock lock(*TRY(LockOf(parent)));
         const std::string lower_name = TRY(volume_.lower.Find(dir, name)).name;
         // A removed directory can still be somebody's working directory.
         if (flags == AT_REMOVEDIR) locator_.Pin(dir, {parent, name, lower_name});
         TRY(CheckCall(unlinkat(dir.get(), lower_name.c_str(), flags)));
         nodes_->Unlink(parent, name);
     }
-    fuse_reply_err(req, 0);
+    fuse_reply_err(operation.req, 0);
     return {};
 }
 
 ErrnoOr<void> FileSystem::Unlink(fuse_req_t req, NodeId parent, const char* name) {
-    return RemoveEntry(req, parent, name, 0);
+    return RemoveEntry({req, FUSE_UNLINK, SDCARD_NEED_RELINK}, parent, name, 0);
 }
 
 ErrnoOr<void> FileSystem::RemoveDirectory(fuse_req_t req, NodeId parent, const char* name) {
-    return RemoveEntry(req, parent, name, AT_REMOVEDIR);
+    return RemoveEntry({req, FUSE_RMDIR, SDCARD_NEED_RELINK}, parent, name, AT_REMOVEDIR);
 }
 
 }  // namespace android::sdcardfs

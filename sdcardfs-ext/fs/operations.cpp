@@ -69,6 +69,9 @@ fuse_lowlevel_ops MakeOperations() {
     ops.readdirplus = Serve<&FileSystem::ListPlus>;
     ops.fsyncdir = Serve<&FileSystem::Sync>;
     ops.ioctl = Ioctl;
+#ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
+    ops.canonical_path = Serve<&FileSystem::CanonicalPath>;
+#endif
     return ops;
 }
 

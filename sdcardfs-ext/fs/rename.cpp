@@ -22,6 +22,9 @@ ErrnoOr<void> RenameAt(borrowed_fd dir, const std::string& name, borrowed_fd new
 
 // Changes only the case of a name.
 ErrnoOr<void> Respell(borrowed_fd dir, const std::string& name, const std::string& new_name) {
+    // The two may differ only in how their directory is spelt.
+    if (name == new_name) return {};
+
     const auto direct = RenameAt(dir, name, dir, new_name, RENAME_NOREPLACE);
     if (direct.ok() || direct.error() != EEXIST) return direct;
 
@@ -57,17 +60,17 @@ ErrnoOr<bool> IsRespelling(borrowed_fd dir, const LowerEntry& from, borrowed_fd 
 ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name, NodeId new_parent,
                                  const char* new_name, unsigned int flags) {
     // A hidden target comes first, as it does when the gate refuses its lookup.
-    TRY(CheckName(req, new_parent, new_name, SDCARD_NEED_SEE));
-    TRY(CheckName(req, parent, name, SDCARD_NEED_RELINK));
-    TRY(CheckName(req, new_parent, new_name, SDCARD_NEED_RELINK));
+    TRY(guard_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
+    TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, parent, name));
+    TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, new_parent, new_name));
     if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
 
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
     const unique_fd new_dir = TRY(locator_.Open(new_parent, O_PATH));
     {
         const auto moving = locator_.Moving();
-        std::shared_mutex* const one = &DirectoryLock(parent);
-        std::shared_mutex* const other = &DirectoryLock(new_parent);
+        std::shared_mutex* const one = TRY(LockOf(parent));
+        std::shared_mutex* const other = TRY(LockOf(new_parent));
         const std::unique_lock first(*std::min(one, other));
         std::unique_lock second(*std::max(one, other), std::defer_lock);
         if (one != other) second.lock();

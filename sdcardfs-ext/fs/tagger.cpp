@@ -51,20 +51,14 @@ ErrnoOr<std::string> Tagger::FindKnownName(const Tag& parent, const std::string&
 
 ErrnoOr<Tag> Tagger::OfChild(const Tag& parent, std::string_view name) const {
     if (name.size() > NAME_MAX) return Fail(ENAMETOOLONG);
-    const Tag spelt = TagBySpelling(parent, name, key_);
-    if ((parent.flags & EXTFUSE_TAG_INHERIT) != 0 || IsPlainName(name)) return spelt;
+    if ((parent.flags & EXTFUSE_TAG_INHERIT) != 0 || IsPlainName(name)) {
+        return TagBySpelling(parent, name, key_);
+    }
 
     const auto known = FindKnownName(parent, std::string(name));
-    if (known.ok()) return TagBySpelling(parent, *known, key_);
-    if (known.error() != ENOENT) return Fail(known.error());
-
-    // Created or renamed to, this name might become Android or one of the directories in it.
-    const Tag folded = TagBySpelling(parent, WithoutIgnorables(name), key_);
-    if (sdcard_zone_of(&spelt) == SDCARD_ZONE_SHARED &&
-        sdcard_zone_of(&folded) != SDCARD_ZONE_SHARED) {
-        return sdcard_tag(SDCARD_ZONE_SYSTEM, 0, 0);
-    }
-    return spelt;
+    if (!known.ok() && known.error() != ENOENT) return Fail(known.error());
+    // A file can be stored under an alias, and a missing name can be about to become one.
+    return TagBySpelling(parent, WithoutAliases(known.ok() ? *known : name), key_);
 }
 
 ErrnoOr<Tag> Tagger::OfPath(std::string_view path) const {

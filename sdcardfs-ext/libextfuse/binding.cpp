@@ -67,6 +67,13 @@ expected<extfuse_stats, int> Binding::Stats() const {
     return stats;
 }
 
+expected<AuditStream, int> Binding::Audit(std::optional<uid_t> uid) const {
+    extfuse_audit request = {.uid = uid.value_or(EXTFUSE_AUDIT_ANY_UID), .padding = 0};
+    base::unique_fd fd(ioctl(fuse_fd_, EXTFUSE_IOC_AUDIT, &request));
+    if (fd < 0) return unexpected(errno);
+    return AuditStream(std::move(fd));
+}
+
 std::optional<Question> ParseQuestion(unsigned int cmd, std::span<const std::byte> in) {
     if (cmd != EXTFUSE_ASK_GATE && cmd != EXTFUSE_ASK_TAG && cmd != EXTFUSE_ASK_NAME) return {};
 

@@ -62,19 +62,10 @@ Result<void> ResizeMaps(bpf_object* object, const LoadOptions& options) {
     return {};
 }
 
-Result<void> PinMap(bpf_map* map, Pins* pins) {
-    // Constants and globals have dots in their names, which bpffs does not take.
-    if (bpf_map__is_internal(map)) return {};
-
-    const std::string name = bpf_map__name(map);
-    if (bpf_map__type(map) == BPF_MAP_TYPE_STRUCT_OPS) {
-        const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
-        if (link == nullptr) return ErrnoError() << "cannot register " << name;
-        if (auto pinned = pins->Add("link", name, bpf_link__fd(link.get())); !pinned.ok()) {
-            return pinned;
-        }
-    }
-    return pins->Add("map", name, bpf_map__fd(map));
+Result<void> Register(bpf_map* map, Pins* pins) {
+    const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
+    if (link == nullptr) return ErrnoError() << "cannot register " << bpf_map__name(map);
+    return pins->Add("link", bpf_map__name(map), bpf_link__fd(link.get()));
 }
 
 }  // namespace
@@ -96,7 +87,15 @@ Result<void> LoadAndPin(const LoadOptions& options) {
     }
     bpf_map* map = nullptr;
     bpf_object__for_each_map(map, object.get()) {
-        if (auto pinned = PinMap(map, &pins); !pinned.ok()) return pinned;
+        // Constants and globals have dots in their names, which bpffs does not take.
+        if (bpf_map__is_internal(map)) continue;
+        auto pinned = pins.Add("map", bpf_map__name(map), bpf_map__fd(map));
+        if (!pinned.ok()) return pinned;
+    }
+    // Last, because Android's policy lets nobody remove a pin, and only this one has an effect.
+    bpf_object__for_each_map(map, object.get()) {
+        if (bpf_map__type(map) != BPF_MAP_TYPE_STRUCT_OPS) continue;
+        if (auto registered = Register(map, &pins); !registered.ok()) return registered;
     }
     pins.Keep();
     return {};

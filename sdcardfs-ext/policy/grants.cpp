@@ -18,17 +18,19 @@ constexpr std::pair<std::string_view, sdcard_grant> kLevels[] = {
         {"full", SDCARD_GRANT_FULL},
 };
 
-Result<ProductGrant> ParseGrant(const std::vector<std::string_view>& fields) {
+Result<ProductGrant> ParseGrant(const Line& line) {
+    const std::vector<std::string_view>& fields = line.fields;
     if (fields.size() < 2) return Error() << "expected PACKAGE LEVEL [FOLDER]";
     if (!IsPackageName(fields[0])) return Error() << "'" << fields[0] << "' is not a package name";
 
     ProductGrant grant = {std::string(fields[0]), TRY(ParseGrantLevel(fields[1])), {}};
     if (fields.size() == 2) return grant;
 
-    // The rest of the line, since a folder's name may have spaces in it.
-    grant.folder.assign(fields[2].data(), fields.back().data() + fields.back().size());
-    if (grant.folder.size() > NAME_MAX || grant.folder.find('/') != std::string::npos ||
-        grant.folder.ends_with('.') || base::EqualsIgnoreCase(grant.folder, "Android")) {
+    grant.folder = line.From(2);
+    if (grant.folder.ends_with('/')) grant.folder.pop_back();
+    if (grant.folder.empty() || grant.folder.size() > NAME_MAX ||
+        grant.folder.find('/') != std::string::npos || grant.folder.ends_with('.') ||
+        base::EqualsIgnoreCase(grant.folder, "Android")) {
         return Error() << "'" << grant.folder << "' is not a top-level folder of shared storage";
     }
     if (grant.level != SDCARD_GRANT_READ && grant.level != SDCARD_GRANT_WRITE) {
@@ -56,7 +58,7 @@ std::string_view GrantLevelName(sdcard_grant level) {
 Result<std::vector<ProductGrant>> ParseProductGrants(std::string_view text) {
     std::vector<ProductGrant> grants;
     for (const Line& line : SplitLines(text)) {
-        auto grant = ParseGrant(line.fields);
+        auto grant = ParseGrant(line);
         if (!grant.ok()) return Error() << "line " << line.number << ": " << grant.error();
         grants.push_back(*std::move(grant));
     }

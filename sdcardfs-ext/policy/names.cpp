@@ -2,22 +2,20 @@
 
 #include "policy/names.h"
 
-#include <algorithm>
-#include <bit>
 #include <cstdlib>
 
 #include <android-base/logging.h>
 
+#include "common/unicode.h"
+
 namespace android::sdcardfs {
 namespace {
 
-// Default_Ignorable_Code_Point, from the Unicode Character Database.
-constexpr std::pair<char32_t, char32_t> kIgnorable[] = {
-        {0x00AD, 0x00AD},   {0x034F, 0x034F}, {0x061C, 0x061C},   {0x115F, 0x1160},
-        {0x17B4, 0x17B5},   {0x180B, 0x180F}, {0x200B, 0x200F},   {0x202A, 0x202E},
-        {0x2060, 0x206F},   {0x3164, 0x3164}, {0xFE00, 0xFE0F},   {0xFEFF, 0xFEFF},
-        {0xFFA0, 0xFFA0},   {0xFFF0, 0xFFF8}, {0x1BCA0, 0x1BCA3}, {0x1D173, 0x1D17A},
-        {0xE0000, 0xE0FFF},
+// All that Unicode's canonical decomposition and full case folding turn into ASCII alone.
+constexpr std::pair<char32_t, std::string_view> kFoldsToAscii[] = {
+        {0x00DF, "ss"},  {0x017F, "s"},  {0x037E, ";"},  {0x1E9E, "ss"}, {0x1FEF, "`"},
+        {0x212A, "k"},   {0xFB00, "ff"}, {0xFB01, "fi"}, {0xFB02, "fl"}, {0xFB03, "ffi"},
+        {0xFB04, "ffl"}, {0xFB05, "st"}, {0xFB06, "st"},
 };
 
 sdcard_name Pack(std::string_view text) {
@@ -27,20 +25,12 @@ sdcard_name Pack(std::string_view text) {
     return name;
 }
 
-// The length of the ignorable code point that starts `text`, or zero.
-size_t IgnorableLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    const size_t length = std::countl_one(lead);
-    if (length < 2 || length > 4 || length > text.size()) return 0;
-
-    char32_t code = lead & (0x7fU >> length);
-    for (const char byte : text.substr(1, length - 1)) {
-        if ((byte & 0xc0) != 0x80) return 0;
-        code = code << 6 | (byte & 0x3f);
+std::string_view Fold(const Character& character) {
+    if (!character.code) return character.bytes;
+    for (const auto& [code, ascii] : kFoldsToAscii) {
+        if (code == *character.code) return ascii;
     }
-    const bool ignorable = std::ranges::any_of(
-            kIgnorable, [code](auto range) { return code >= range.first && code <= range.second; });
-    return ignorable ? length : 0;
+    return IsIgnorable(*character.code) ? "" : character.bytes;
 }
 
 }  // namespace
@@ -66,13 +56,9 @@ Tag TagBySpelling(const Tag& parent, std::string_view name, const HashKey& key) 
     return sdcard_child_tag(&parent, &packed, key.data());
 }
 
-std::string WithoutIgnorables(std::string_view name) {
+std::string WithoutAliases(std::string_view name) {
     std::string rest;
-    while (!name.empty()) {
-        const size_t ignorable = IgnorableLength(name);
-        if (ignorable == 0) rest += name[0];
-        name.remove_prefix(std::max<size_t>(ignorable, 1));
-    }
+    while (!name.empty()) rest += Fold(TakeCharacter(&name));
     rest.erase(rest.find_last_not_of(". ") + 1);
     return rest;
 }

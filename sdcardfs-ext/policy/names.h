@@ -22,8 +22,8 @@ uint64_t HashName(std::string_view name, const HashKey& key, bool fold_case);
 bool IsPlainName(std::string_view name);
 Tag TagBySpelling(const Tag& parent, std::string_view name, const HashKey& key);
 
-// What is left of `name` without the parts that a case-folding file system may overlook: Unicode's
-// default-ignorable code points, and trailing dots and spaces.
-std::string WithoutIgnorables(std::string_view name);
+// The plain name that a case-folding file system may take `name` for, as far as it has one: without
+// ignorable code points or trailing dots and spaces, and with ASCII for what folds to ASCII.
+std::string WithoutAliases(std::string_view name);
 
 }  // namespace android::sdcardfs

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include <android-base/logging.h>
-#include <sdcard_rules.h>
+#include <sdcard_gate.h>
 
 struct sdcard_env {
     const android::sdcardfs::Facts& facts;
@@ -14,8 +14,7 @@ struct sdcard_env {
 };
 
 static __u32 sdcard_env_fact(sdcard_env* env, sdcard_fact fact) {
-    const auto found = env->facts.find(fact);
-    return found == env->facts.end() ? 0 : found->second;
+    return android::sdcardfs::ValueOf(env->facts, fact);
 }
 
 static bool sdcard_env_in_group(sdcard_env* env, __u32 gid) {
@@ -28,12 +27,7 @@ namespace {
 // Any id outside the apps' range would do.
 constexpr uint32_t kNobody = 9999;
 
-uint32_t ValueOf(const Facts& facts, const sdcard_fact& fact) {
-    const auto found = facts.find(fact);
-    return found == facts.end() ? 0 : found->second;
-}
-
-// The value that gives the least, for a fact that is about to change.
+// The value that gives the least.
 uint32_t Least(const sdcard_fact& fact) {
     return fact.table == SDCARD_OWNERS ? kNobody : SDCARD_GRANT_NONE;
 }
@@ -45,7 +39,15 @@ Policy::Policy(uid_t daemon_uid, sdcard_grant default_grant, const HashKey& key)
               .daemon_uid = daemon_uid,
               .default_grant = static_cast<__u8>(default_grant),
               .facts_lost = 0,
-              .padding = {}} {}
+              .view = SDCARD_PER_UID,
+              .view_flags = 0} {}
+
+sdcard_config Policy::ConfigFor(sdcard_view view, uint8_t view_flags) const {
+    sdcard_config config = config_;
+    config.view = view;
+    config.view_flags = view_flags;
+    return config;
+}
 
 std::vector<sdcard_update> Policy::SetFacts(Facts facts) {
     const std::unique_lock lock(mutex_);
@@ -74,18 +76,34 @@ sdcard_rule Policy::Judge(const Caller& caller, const Tag& tag, sdcard_need need
     return sdcard_judge(&env, &config_, caller.uid, &tag, need);
 }
 
-ErrnoOr<void> Policy::Check(const Caller& caller, const Tag& tag, sdcard_need need) const {
-    if (const int error = sdcard_errno(Judge(caller, tag, need))) return Fail(error);
-    return {};
+sdcard_grant Policy::GrantOf(uid_t uid, const Tag& tag) const {
+    const std::shared_lock lock(mutex_);
+    sdcard_env env = {facts_, kNoGroup};
+    return static_cast<sdcard_grant>(sdcard_grant_of(&env, &config_, uid, &tag));
 }
 
-ErrnoOr<void> Policy::CheckGate(const extfuse_ctx& ctx) const {
-    if (sdcard_gate_is_open(&ctx)) return {};
-    return Check({ctx.uid, ctx.gid}, ctx.tag, sdcard_gate_need(&ctx));
+sdcard_owner Policy::OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const {
+    const std::shared_lock lock(mutex_);
+    sdcard_env env = {facts_, kNoGroup};
+    return sdcard_view_owner(&env, &config, &tag, lower_mode);
 }
 
-Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& grants,
-                  const HashKey& key) {
+int Policy::JudgeGate(const sdcard_config& config, const extfuse_ctx& ctx) const {
+    const std::shared_lock lock(mutex_);
+    sdcard_env env = {facts_, ctx.gid};
+    return sdcard_gate_errno(&env, &config, &ctx);
+}
+
+int ErrnoOf(sdcard_rule rule) {
+    return sdcard_errno(rule);
+}
+
+bool ViewRefuses(const Tag& tag) {
+    return sdcard_view_refuses(&tag);
+}
+
+Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& product_grants,
+                  const UidGrants& uid_grants, const HashKey& key) {
     Facts facts;
     for (const auto& [package, appid] : packages) {
         const sdcard_fact fact = {HashName(package, key, true), 0, SDCARD_OWNERS};
@@ -96,17 +114,19 @@ Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& gra
             owner = kNobody;
         }
     }
-    for (const ProductGrant& grant : grants) {
+    for (const ProductGrant& grant : product_grants) {
         const auto package = packages.find(grant.package);
         if (package == packages.end()) continue;
 
         sdcard_fact fact = {0, package->second, SDCARD_APP_GRANTS};
         if (!grant.folder.empty()) {
-            fact = {HashName(grant.folder, key, true), package->second, SDCARD_FOLDER_GRANTS};
+            fact = {HashName(WithoutAliases(grant.folder), key, true), package->second,
+                    SDCARD_FOLDER_GRANTS};
         }
         // Packages that share a uid share the highest of their grants.
         facts[fact] = std::max<uint32_t>(facts[fact], grant.level);
     }
+    for (const auto& [uid, grant] : uid_grants) facts[{0, uid, SDCARD_UID_GRANTS}] = grant.level;
     return facts;
 }
 

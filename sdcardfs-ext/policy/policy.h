@@ -4,7 +4,6 @@
 
 #include <sys/types.h>
 
-#include <compare>
 #include <map>
 #include <shared_mutex>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "policy/grants.h"
 #include "policy/names.h"
 #include "policy/packages_list.h"
+#include "policy/uid_grants.h"
 
 namespace android::sdcardfs {
 
@@ -23,6 +23,13 @@ struct FactOrder {
     }
 };
 using Facts = std::map<sdcard_fact, uint32_t, FactOrder>;
+
+inline uint32_t ValueOf(const Facts& facts, const sdcard_fact& fact) {
+    const auto found = facts.find(fact);
+    return found == facts.end() ? 0 : found->second;
+}
+
+inline constexpr gid_t kNoGroup = static_cast<gid_t>(-1);
 
 struct Caller {
     uid_t uid;
@@ -35,18 +42,22 @@ class Policy {
   public:
     Policy(uid_t daemon_uid, sdcard_grant default_grant, const HashKey& key);
 
-    const sdcard_config& config() const { return config_; }
+    sdcard_config ConfigFor(sdcard_view view, uint8_t view_flags) const;
     HashKey key() const { return {config_.hash_key[0], config_.hash_key[1]}; }
 
-    // Replaces the facts, and returns the updates that turn the old into the new. Their order
-    // never gives anyone a right that neither set gives.
+    // Replaces the facts, and returns the updates that turn the old into the new. Those that take
+    // everything away come first.
     std::vector<sdcard_update> SetFacts(Facts facts);
 
+    // For a per-uid mount.
     sdcard_rule Judge(const Caller& caller, const Tag& tag, sdcard_need need) const;
-    ErrnoOr<void> Check(const Caller& caller, const Tag& tag, sdcard_need need) const;
+    sdcard_grant GrantOf(uid_t uid, const Tag& tag) const;
 
-    // For what the BPF gate left to the daemon.
-    ErrnoOr<void> CheckGate(const extfuse_ctx& ctx) const;
+    // For a view.
+    sdcard_owner OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const;
+
+    // For what the BPF gate left to the daemon. Zero or a positive errno.
+    int JudgeGate(const sdcard_config& config, const extfuse_ctx& ctx) const;
 
   private:
     const sdcard_config config_;
@@ -54,7 +65,11 @@ class Policy {
     Facts facts_;
 };
 
-Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& grants,
-                  const HashKey& key);
+// Zero if `rule` allows.
+int ErrnoOf(sdcard_rule rule);
+bool ViewRefuses(const Tag& tag);
+
+Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& product_grants,
+                  const UidGrants& uid_grants, const HashKey& key);
 
 }  // namespace android::sdcardfs

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 
 #include <android-base/file.h>
@@ -61,13 +60,6 @@ std::vector<Line> SplitLines(std::string_view text) {
         }
     }
     return lines;
-}
-
-std::optional<uint32_t> ParseDecimal(std::string_view text) {
-    uint32_t number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || end != text.data() + text.size()) return {};
-    return number;
 }
 
 bool IsPackageName(std::string_view name) {

@@ -4,12 +4,11 @@
 
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common/decimal.h"
 #include "common/errno_or.h"
 
 namespace android::sdcardfs {
@@ -23,13 +22,15 @@ struct Line {
     size_t number;
     // Not empty; they point into the text.
     std::vector<std::string_view> fields;
+
+    // From a field to the end of the last, for names that may have spaces in them.
+    std::string_view From(size_t field) const {
+        return {fields[field].begin(), fields.back().end()};
+    }
 };
 
 // Splits at any white space. A byte order mark, blank lines and `#` comments are dropped.
 std::vector<Line> SplitLines(std::string_view text);
-
-// Digits only: libbase would also take hexadecimal.
-std::optional<uint32_t> ParseDecimal(std::string_view text);
 
 bool IsPackageName(std::string_view name);
 

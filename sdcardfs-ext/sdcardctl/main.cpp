@@ -1,93 +1,169 @@
 // SPDX-License-Identifier: Apache-2.0
 
-#include <iomanip>
+#include <algorithm>
 #include <iostream>
 #include <vector>
 
+#include <android-base/strings.h>
+
 #include "common/control_socket.h"
+#include "common/decimal.h"
 #include "common/mount_info.h"
+#include "common/unicode.h"
+#include "sdcardctl/print.h"
 
 namespace android::sdcardfs {
 namespace {
 
-constexpr char kUsage[] =
-        R"(usage: sdcardctl status MOUNT [--json]   the tier, why, and the serving process
-       sdcardctl stats MOUNT [--json]    where each kind of operation was handled
+constexpr char kUsage[] = R"(usage: sdcardctl COMMAND MOUNT ...
+  status MOUNT [--json]             the tier, why, and the serving process
+  stats MOUNT [--json]              where each kind of operation was handled
+  grant MOUNT UID LEVEL             none, read, write, installer, full, or default to withdraw
+  explain MOUNT UID PATH [--json]   the verdicts, and the rule behind each
+  audit MOUNT [--uid UID] [--json]  operations and refusals, as they happen
 )";
 
-Result<Json::Value> Call(const std::string& path, const Json::Value& request) {
-    const MountInfo mount = TRY(FindMount(path)).mount;
-    if (!mount.IsOurs()) return Error() << path << " is not an sdcardfs-ext mount";
+struct Command {
+    std::string_view name;
+    size_t operands;
+    // Null if it prints nothing.
+    void (*print)(const Json::Value&);
+};
 
-    const auto socket = ConnectToControl(mount.source);
-    if (!socket.ok())
+constexpr Command kCommands[] = {
+        {"status", 1, PrintStatus},       {"stats", 1, PrintStats}, {"grant", 3, nullptr},
+        {"explain", 3, PrintExplanation}, {"audit", 1, PrintEvent},
+};
+
+struct Invocation {
+    const Command* command = nullptr;
+    std::vector<std::string> operands;
+    std::optional<std::string> uid;
+    bool json = false;
+};
+
+Result<Invocation> Parse(const std::vector<std::string>& arguments) {
+    Invocation call;
+    bool in_options = true;
+    for (size_t i = 0; i < arguments.size(); i++) {
+        std::string_view argument = arguments[i];
+        if (!in_options || !argument.starts_with("--")) {
+            call.operands.emplace_back(argument);
+        } else if (argument == "--") {
+            in_options = false;
+        } else if (argument == "--json") {
+            call.json = true;
+        } else if (argument == "--uid") {
+            call.uid = i + 1 < arguments.size() ? arguments[++i] : "";
+        } else if (base::ConsumePrefix(&argument, "--uid=")) {
+            call.uid = argument;
+        } else {
+            return Error() << "unknown option " << argument;
+        }
+    }
+    if (call.operands.empty()) return Error() << "no command given";
+
+    const std::string name = call.operands[0];
+    call.operands.erase(call.operands.begin());
+    call.command = std::ranges::find(kCommands, name, &Command::name);
+    if (call.command == std::end(kCommands)) return Error() << "unknown command '" << name << "'";
+    if (call.operands.size() != call.command->operands) {
+        return Error() << "wrong number of arguments for " << name;
+    }
+    if (call.uid && name != "audit") return Error() << "--uid is for audit only";
+    if (call.operands.size() > 1) call.uid = call.operands[1];
+    return call;
+}
+
+// MOUNT may be a cover or a directory in the mount, so this is the path from the daemon's root.
+Result<std::string> PathInMount(const std::string& path, const std::string& given_mount,
+                                const MountedPath& mounted) {
+    const MountInfo& mount = mounted.mount;
+    const std::string base = mount.root + "/" + mounted.path.substr(mount.mount_point.size());
+    if (!path.starts_with('/')) return base + "/" + path;
+    if (IsWithin(path, mount.mount_point)) {
+        return mount.root + "/" + path.substr(mount.mount_point.size());
+    }
+    if (IsWithin(path, given_mount)) return base + "/" + path.substr(given_mount.size());
+    return Error() << path << " is not in " << given_mount
+                   << "; give a path below it, or a relative one";
+}
+
+Result<Json::Value> MakeRequest(const Invocation& call, const MountedPath& mounted) {
+    Json::Value request;
+    request["command"] = std::string(call.command->name);
+    if (call.uid) {
+        const std::optional<uint32_t> uid = ParseDecimal(*call.uid);
+        if (!uid || *uid == UINT32_MAX) return Error() << "'" << *call.uid << "' is not a uid";
+        request["uid"] = *uid;
+    }
+    if (call.command->name == "grant") request["level"] = call.operands[2];
+    if (call.command->name == "explain") {
+        request["path_hex"] = ToHex(TRY(PathInMount(call.operands[2], call.operands[0], mounted)));
+    }
+    return request;
+}
+
+void Print(const Invocation& call, const Json::Value& reply) {
+    if (call.json) {
+        PrintJson(reply);
+    } else if (call.command->print != nullptr) {
+        call.command->print(reply);
+    }
+}
+
+Result<void> PrintEvents(const Invocation& call, borrowed_fd socket) {
+    TRY(SetControlTimeout(socket, 0));
+    std::cerr << "sdcardctl: auditing " << call.operands[0] << "\n";
+    while (fflush(stdout) == 0) {
+        const auto event = ReceiveMessage(socket);
+        // The mount has ended.
+        if (!event.ok() && event.error().code() == ECONNRESET) return {};
+        Print(call, TRY(event));
+    }
+    return ErrnoError() << "cannot write";
+}
+
+Result<void> Run(const Invocation& call) {
+    const std::string& path = call.operands[0];
+    const MountedPath mounted = TRY(FindMount(path));
+    if (!mounted.mount.IsOurs()) return Error() << path << " is not an sdcardfs-ext mount";
+    const Json::Value request = TRY(MakeRequest(call, mounted));
+
+    const auto socket = ConnectToControl(mounted.mount.source);
+    if (!socket.ok()) {
         return Error() << "cannot reach the daemon of " << path << ": " << socket.error();
-    // A daemon that refuses us hangs up early, but has said why.
+    }
+    // A daemon that refuses us hangs up without reading, but its reason follows the reset.
     std::ignore = SendMessage(*socket, request);
     auto reply = ReceiveMessage(*socket);
+    if (!reply.ok() && reply.error().code() == ECONNRESET) reply = ReceiveMessage(*socket);
     if (!reply.ok()) return Error() << "the daemon of " << path << ": " << reply.error();
     if (reply->isMember("error")) return Error() << (*reply)["error"].asString();
-    return reply;
-}
 
-void PrintStatus(const Json::Value& status) {
-    for (const std::string& field : status.getMemberNames()) {
-        std::cout << std::left << std::setw(15) << field << status[field].asString() << "\n";
-    }
-}
-
-void PrintStats(const Json::Value& stats) {
-    const auto print = [](const std::string& name, auto kernel, auto refused, auto daemon) {
-        std::cout << std::left << std::setw(12) << name << std::right << std::setw(12) << kernel
-                  << std::setw(12) << refused << std::setw(12) << daemon << "\n";
-    };
-    print("operation", "kernel", "refused", "daemon");
-    for (const std::string& name : stats["operations"].getMemberNames()) {
-        const Json::Value& counts = stats["operations"][name];
-        const uint64_t kernel = counts["kernel"].asUInt64();
-        const uint64_t refused = counts["refused"].asUInt64();
-        const uint64_t daemon = counts["daemon"].asUInt64();
-        if (kernel + refused + daemon != 0) print(name, kernel, refused, daemon);
-    }
-}
-
-Result<void> Run(std::vector<std::string> arguments) {
-    const bool json = std::erase(arguments, "--json") != 0;
-    for (const std::string& argument : arguments) {
-        if (argument.starts_with("-")) return Error() << "unknown option " << argument;
-    }
-    if (arguments.empty()) return Error() << "no command given (see --help)";
-    const std::string& command = arguments[0];
-    if (command != "status" && command != "stats") {
-        return Error() << "unknown command '" << command << "' (see --help)";
-    }
-    if (arguments.size() != 2) return Error() << command << " needs one MOUNT";
-
-    Json::Value request;
-    request["command"] = command;
-    const Json::Value reply = TRY(Call(arguments[1], request));
-    if (json) {
-        std::cout << ToJson(reply) << "\n";
-    } else if (command == "status") {
-        PrintStatus(reply);
-    } else {
-        PrintStats(reply);
-    }
+    if (call.command->name == "audit") return PrintEvents(call, *socket);
+    Print(call, *reply);
     return {};
+}
+
+int Main(const std::vector<std::string>& arguments) {
+    if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
+        std::cout << kUsage;
+        return 0;
+    }
+    const auto call = Parse(arguments);
+    if (!call.ok()) {
+        std::cerr << "sdcardctl: " << call.error() << " (see --help)\n";
+        return 1;
+    }
+    const auto result = Run(*call);
+    if (!result.ok()) std::cerr << "sdcardctl: " << result.error() << "\n";
+    return result.ok() ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace android::sdcardfs
 
 int main(int argc, char** argv) {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
-    if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
-        std::cout << android::sdcardfs::kUsage;
-        return 0;
-    }
-    if (const auto result = android::sdcardfs::Run(arguments); !result.ok()) {
-        std::cerr << "sdcardctl: " << result.error() << "\n";
-        return 1;
-    }
-    return 0;
+    return android::sdcardfs::Main({argv + 1, argv + argc});
 }

@@ -32,15 +32,30 @@ struct extfuse_backing *extfuse_backing_get(struct inode *inode)
 
 void extfuse_backing_put(struct extfuse_backing *backing)
 {
-	if (backing && refcount_dec_and_test(&backing->count)) {
+	while (backing && refcount_dec_and_test(&backing->count)) {
+		struct extfuse_backing *anchor = backing->anchor;
+
 		/* RCU walk may still look at the dentry, which RCU frees too */
 		path_put(&backing->path);
 		kfree_rcu(backing, rcu);
+		backing = anchor;
 	}
+}
+
+/* Zero if RCU walk has come upon an inode that is being evicted */
+umode_t extfuse_backing_mode(struct inode *inode)
+{
+	struct extfuse_backing *backing;
+
+	guard(rcu)();
+	backing = extfuse_backing_rcu(inode);
+	inode = backing ? d_inode_rcu(backing->path.dentry) : NULL;
+	return inode ? READ_ONCE(inode->i_mode) & S_IALLUGO : 0;
 }
 
 static struct extfuse_backing *
 extfuse_backing_alloc(const struct path *path, unsigned int seq,
+		      struct extfuse_backing *anchor,
 		      const struct extfuse_place *place, u64 stamp)
 {
 	struct extfuse_backing *backing;
@@ -52,6 +67,9 @@ extfuse_backing_alloc(const struct path *path, unsigned int seq,
 	path_get(path);
 	backing->path = *path;
 	backing->seq = seq;
+	if (anchor)
+		refcount_inc(&anchor->count);
+	backing->anchor = anchor;
 	backing->place = *place;
 	atomic64_set(&backing->stamp, stamp);
 	refcount_set(&backing->count, 1);
@@ -94,7 +112,8 @@ void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,
 		return;
 	}
 
-	new = extfuse_backing_alloc(&old->path, old->seq, place, stamp);
+	new = extfuse_backing_alloc(&old->path, old->seq, old->anchor, place,
+				    stamp);
 	if (new) {
 		new->serial = old->serial;
 		extfuse_backing_install(inode, new);
@@ -108,7 +127,7 @@ int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 	struct extfuse_backing *backing;
 	int err;
 
-	backing = extfuse_backing_alloc(path, 0, &place, 0);
+	backing = extfuse_backing_alloc(path, 0, NULL, &place, 0);
 	if (!backing)
 		return -ENOMEM;
 	backing->is_root = true;
@@ -155,8 +174,10 @@ static struct dentry *extfuse_find_backing(const struct path *dir,
 	return ERR_PTR(-ESTALE);
 }
 
+/* With @graft, the backing inode is that entry of the backing root, not @name */
 static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
-			     struct inode *inode, unsigned long *serial)
+			     const struct qstr *graft, struct inode *inode,
+			     unsigned long *serial)
 {
 	struct extfuse_backing *parent, *backing;
 	u64 now = extfuse_stamp();
@@ -169,9 +190,10 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 	if (err)
 		return err;
 
-	parent = extfuse_backing_get(dir);
+	parent = extfuse_backing_get(graft ? d_inode(dir->i_sb->s_root) : dir);
 	path.mnt = parent->path.mnt;
-	path.dentry = extfuse_find_backing(&parent->path, name, inode, &seq);
+	path.dentry = extfuse_find_backing(&parent->path, graft ?: name, inode,
+					   &seq);
 	err = PTR_ERR_OR_ZERO(path.dentry);
 	if (err)
 		goto out_parent;
@@ -184,7 +206,9 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 		goto out_dentry;
 
 	err = -ENOMEM;
-	backing = extfuse_backing_alloc(&path, seq, &place, now);
+	backing = extfuse_backing_alloc(&path, seq,
+					graft ? NULL : extfuse_anchor_of(parent),
+					&place, now);
 	if (!backing)
 		goto out_dentry;
 
@@ -199,7 +223,10 @@ out_parent:
 	return err;
 }
 
-/* A server that folds case, say, knows the file by another name */
+/*
+ * A server that folds case, say, knows the file by another name.  One that
+ * grafts a directory from the backing root in here puts a slash before that.
+ */
 static noinline int extfuse_attach_renamed(struct inode *dir,
 					   const struct qstr *name,
 					   struct inode *inode,
@@ -220,7 +247,12 @@ static noinline int extfuse_attach_renamed(struct inode *dir,
 	/* The lookup refuses slashes and dots */
 	buf[len] = '\0';
 	backing_name.len = len;
-	return extfuse_attach_as(dir, &backing_name, inode, serial);
+	if (buf[0] != '/')
+		return extfuse_attach_as(dir, &backing_name, NULL, inode, serial);
+
+	backing_name.name++;
+	backing_name.len--;
+	return extfuse_attach_as(dir, name, &backing_name, inode, serial);
 }
 
 /**
@@ -235,7 +267,7 @@ static noinline int extfuse_attach_renamed(struct inode *dir,
 int extfuse_attach(struct inode *dir, const struct qstr *name,
 		   struct inode *inode, unsigned long *serial)
 {
-	int err = extfuse_attach_as(dir, name, inode, serial);
+	int err = extfuse_attach_as(dir, name, NULL, inode, serial);
 
 	if (err == -ESTALE)
 		err = extfuse_attach_renamed(dir, name, inode, serial);

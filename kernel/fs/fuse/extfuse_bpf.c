@@ -57,13 +57,14 @@ void extfuse_ops_put(struct extfuse_conn *conn)
 
 /*
  * The errno for a verdict that the caller has no other meaning for.  ECHILD
- * would restart a path walk, ENOSYS would turn an operation off for good, and
- * the kernel's private codes must not reach user space.
+ * would restart a path walk, ESTALE would drop a dentry, ENOSYS would turn an
+ * operation off for good, and the kernel's private codes must not reach user
+ * space.
  */
 int extfuse_errno(const struct extfuse_call *call, int verdict)
 {
 	if (verdict < 0 && verdict > -ERESTARTSYS && verdict != -ECHILD &&
-	    verdict != -ENOSYS)
+	    verdict != -ESTALE && verdict != -ENOSYS)
 		return verdict;
 
 	pr_warn_ratelimited("extfuse: invalid answer %d for opcode %u\n",

@@ -29,6 +29,7 @@ static struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 	}
 	conn->id = atomic64_inc_return(&extfuse_last_conn_id);
 	conn->fc = fc;
+	INIT_LIST_HEAD(&conn->auditors);
 	mutex_init(&conn->control_lock);
 	INIT_LIST_HEAD(&conn->entry);
 	spin_lock_init(&conn->prune_lock);
@@ -93,8 +94,14 @@ static int extfuse_bind_backing(struct extfuse_conn *conn, struct inode *root,
 		return -EBADF;
 	if (!d_can_lookup(dir->f_path.dentry) || !S_ISDIR(root->i_mode))
 		return -ENOTDIR;
-	if (!fc->passthrough)
+	/* Android lets a connection have both, but the size has one owner */
+	if (!fc->passthrough || fc->writeback_cache)
 		return -EOPNOTSUPP;
+#ifdef CONFIG_FUSE_BPF
+	/* FUSE-BPF would take over the files that we open */
+	if (get_fuse_inode(root)->backing_inode || get_fuse_inode(root)->bpf)
+		return -EOPNOTSUPP;
+#endif
 	if (file_inode(dir)->i_sb->s_stack_depth >= fc->max_stack_depth)
 		return -ELOOP;
 
@@ -146,14 +153,14 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 
 	if (bind->flags & EXTFUSE_BIND_BACKING)
 		err = extfuse_bind_backing(conn, root, bind);
-	else if (conn->gated)
+	else if (conn->gated || memchr_inv(&bind->root_tag, 0, sizeof(bind->root_tag)))
 		err = -EINVAL;	/* tags come from the backing tree */
 	if (err)
 		goto out_destroy;
 
 	/* Pairs with extfuse_dev_ioctl() */
 	smp_store_release(&fc->extfuse, conn);
-	extfuse_init_inode(root);
+	extfuse_set_operations(root);
 	return 0;
 
 out_destroy:
@@ -317,6 +324,8 @@ long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
 		return conn ? extfuse_ioctl_open(conn, argp) : -EPERM;
 	case EXTFUSE_IOC_STATS:
 		return conn ? extfuse_ioctl_stats(conn, argp) : -EPERM;
+	case EXTFUSE_IOC_AUDIT:
+		return conn ? extfuse_ioctl_audit(conn, argp) : -EPERM;
 	default:
 		return -ENOTTY;
 	}

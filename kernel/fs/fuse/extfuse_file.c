@@ -61,6 +61,14 @@ static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
 	return ff;
 }
 
+/* Before 6.12.95, backing_file_open() took only the path of the user's file */
+typedef struct file *(*extfuse_open_by_path_t)(const struct path *, int,
+					       const struct path *,
+					       const struct cred *);
+#define extfuse_user_file(file)						\
+	_Generic(&backing_file_open,					\
+		 extfuse_open_by_path_t: &(file)->f_path, default: (file))
+
 /* The gate has judged the caller; the backing file judges the server */
 static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 					 const struct cred *cred)
@@ -78,7 +86,8 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 	      inode_permission(mnt_idmap(path->mnt), d_inode(path->dentry),
 			       MAY_OPEN | ACC_MODE(file->f_flags));
 	backing_file = err ? ERR_PTR(err) :
-			     backing_file_open(file, file->f_flags, path, cred);
+			     backing_file_open(extfuse_user_file(file),
+					       file->f_flags, path, cred);
 	revert_creds(old_cred);
 
 	extfuse_backing_put(backing);
@@ -88,7 +97,6 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 static int extfuse_open(struct inode *inode, struct file *file)
 {
 	struct fuse_backing *fb = extfuse_conn_of(inode)->fb;
-	struct fuse_inode *fi = get_fuse_inode(inode);
 	struct file *backing_file;
 	struct fuse_file *ff;
 	int err;
@@ -99,22 +107,21 @@ static int extfuse_open(struct inode *inode, struct file *file)
 	if (err < 0)
 		return err;
 
-	/* Fails while the server has the inode open in another io mode */
-	err = fuse_inode_uncached_io_start(fi, fuse_backing_get(fb));
-	if (err) {
-		fuse_backing_put(fb);
-		return err;
-	}
-
-	err = -ENOMEM;
 	ff = extfuse_file_alloc(inode, FOPEN_PASSTHROUGH);
 	if (!ff)
-		goto out_io_end;
+		return -ENOMEM;
+
+	/* Fails while the server has the inode open in another io mode */
+	err = fuse_file_uncached_io_open(inode, ff, fuse_backing_get(fb));
+	if (err) {
+		fuse_backing_put(fb);
+		goto out_free;
+	}
 
 	backing_file = extfuse_open_backing(inode, file, fb->cred);
 	err = PTR_ERR_OR_ZERO(backing_file);
 	if (err)
-		goto out_free;
+		goto out_io_release;
 
 	ff->passthrough = backing_file;
 	ff->cred = get_cred(fb->cred);
@@ -122,11 +129,38 @@ static int extfuse_open(struct inode *inode, struct file *file)
 	replace_fops(file, &extfuse_backed_operations);
 	return 0;
 
+out_io_release:
+	fuse_file_io_release(ff, inode);
 out_free:
 	fuse_file_free(ff);
-out_io_end:
-	fuse_inode_uncached_io_end(fi);
 	return err;
+}
+
+static void extfuse_served(struct file *file, u32 opcode)
+{
+	struct fuse_file *ff = file->private_data;
+	struct extfuse_conn *conn = ff->fm->fc->extfuse;
+
+	extfuse_count_served(conn, opcode);
+	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode, 0);
+}
+
+static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
+{
+	if (fuse_is_bad(file_inode(iocb->ki_filp)))
+		return -EIO;
+
+	extfuse_served(iocb->ki_filp, FUSE_READ);
+	return fuse_passthrough_read_iter(iocb, to);
+}
+
+static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
+{
+	if (fuse_is_bad(file_inode(iocb->ki_filp)))
+		return -EIO;
+
+	extfuse_served(iocb->ki_filp, FUSE_WRITE);
+	return fuse_passthrough_write_iter(iocb, from);
 }
 
 static int extfuse_flush(struct file *file, fl_owner_t id)
@@ -153,9 +187,10 @@ static int extfuse_flush(struct file *file, fl_owner_t id)
 
 static int extfuse_release(struct inode *inode, struct file *file)
 {
-	extfuse_count_served(extfuse_conn_of(inode), FUSE_RELEASE);
+	extfuse_served(file, FUSE_RELEASE);
+	/* FUSE leaves the io mode alone if there is no RELEASE to send */
+	fuse_file_io_release(file->private_data, inode);
 	fuse_release_common(file, false);
-	fuse_inode_uncached_io_end(get_fuse_inode(inode));
 	return 0;
 }
 
@@ -172,7 +207,7 @@ static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
 	const struct cred *old_cred;
 	int err;
 
-	extfuse_count_served(ff->fm->fc->extfuse, FUSE_FSYNC);
+	extfuse_served(file, FUSE_FSYNC);
 	old_cred = override_creds(ff->cred);
 	err = vfs_fsync_range(extfuse_backing_file(file), start, end, datasync);
 	revert_creds(old_cred);
@@ -188,7 +223,7 @@ static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 		return generic_file_llseek(file, offset, whence);
 
 	/* The rest do not depend on the backing file's position, nor does I/O */
-	extfuse_count_served(ff->fm->fc->extfuse, FUSE_LSEEK);
+	extfuse_served(file, FUSE_LSEEK);
 	old_cred = override_creds(ff->cred);
 	offset = vfs_llseek(extfuse_backing_file(file), offset, whence);
 	revert_creds(old_cred);
@@ -239,6 +274,8 @@ void __init extfuse_file_init(void)
 	extfuse_file_operations.open = extfuse_open;
 
 	*backed = extfuse_file_operations;
+	backed->read_iter = extfuse_read_iter;
+	backed->write_iter = extfuse_write_iter;
 	backed->flush = extfuse_flush;
 	backed->release = extfuse_release;
 	backed->flock = extfuse_flock;

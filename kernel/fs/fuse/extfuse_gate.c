@@ -8,9 +8,9 @@
 
 #include "extfuse_i.h"
 
-int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
+static int extfuse_verdict(struct extfuse_conn *conn, struct inode *inode,
+			   struct extfuse_call *call, bool may_block)
 {
-	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	int verdict;
 
 	if (unlikely(!READ_ONCE(conn->fc->connected)))
@@ -31,24 +31,63 @@ int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
 	return extfuse_errno(call, verdict);
 }
 
-/* Judge an operation on @inode.  @entry only gives the name, and may be NULL. */
-int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
-		       u32 flags, bool may_block)
+int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+	int err = extfuse_verdict(conn, inode, call, may_block);
+
+	if (err ? err != -ECHILD : !call->quiet)
+		extfuse_audit(conn, inode, call->entry, call->ctx.opcode, err);
+	return err;
+}
+
+static int extfuse_describe(struct extfuse_call *call, struct inode *inode,
+			    struct dentry *entry, u32 opcode, bool may_block)
 {
 	struct extfuse_place place;
-	struct extfuse_call call;
 	int err;
 
 	err = extfuse_get_place(inode, extfuse_stamp(), may_block, &place);
 	if (err)
 		return err;
 
-	extfuse_call_init(&call, extfuse_conn_of(inode), opcode,
+	extfuse_call_init(call, extfuse_conn_of(inode), opcode,
 			  get_node_id(inode));
-	extfuse_call_set_place(&call, &place, inode->i_mode);
+	extfuse_call_set_place(call, &place, inode->i_mode);
+	call->entry = entry;
+	return 0;
+}
+
+/* Judge an operation on @inode.  @entry only gives the name, and may be NULL. */
+int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
+		       u32 flags, bool may_block)
+{
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_describe(&call, inode, entry, opcode, may_block);
+	if (err)
+		return err;
+
 	call.ctx.flags = flags;
-	call.entry = entry;
+	call.ctx.mode = extfuse_backing_mode(inode);
+	call.quiet = opcode == FUSE_ACCESS && !(flags & EXTFUSE_F_QUERY) &&
+		     flags & EXTFUSE_F_WRITE;
 	return extfuse_gate(inode, &call, may_block);
+}
+
+/* Judge the lookup of a name again, now that its inode is known */
+int extfuse_gate_found(struct inode *inode, struct dentry *entry)
+{
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_describe(&call, inode, entry, FUSE_LOOKUP, true);
+	if (err)
+		return err;
+
+	call.quiet = true;
+	return extfuse_gate(inode, &call, true);
 }
 
 /*

@@ -25,6 +25,8 @@ struct extfuse_conn {
 	struct extfuse_counters __percpu *counters;
 	struct fuse_conn *fc;
 	bool gated;
+	/* Audit descriptors; RCU, and changed under @control_lock */
+	struct list_head auditors;
 
 	/*
 	 * Set if the inodes have backing inodes.  Holds the server's
@@ -43,7 +45,7 @@ struct extfuse_conn {
 	bool released;
 	struct delayed_work prune_work;
 
-	/* One for @fc, and one for each watch */
+	/* One for @fc, and one for each watch and audit descriptor */
 	refcount_t count;
 	struct rcu_head rcu;
 };
@@ -64,6 +66,11 @@ struct extfuse_backing {
 	/* d_seq of @path at that time: a rename or an unlink changes it */
 	unsigned int seq;
 	bool is_root;
+	/*
+	 * The root's or a graft's backing, which @path is below and @place is
+	 * derived from.  NULL for those themselves.
+	 */
+	struct extfuse_backing *anchor;
 	/* The extfuse_stamp() at which @place was last known to be true */
 	atomic64_t stamp;
 	struct extfuse_place place;
@@ -85,6 +92,8 @@ struct extfuse_call {
 	u32 written;
 	bool has_result;
 	bool has_reply;
+	/* Audit only a refusal, since another call stands for the operation */
+	bool quiet;
 };
 
 static inline struct extfuse_conn *extfuse_conn_of(struct inode *inode)
@@ -166,6 +175,12 @@ static inline struct extfuse_backing *extfuse_backing_rcu(struct inode *inode)
 	return rcu_dereference(get_fuse_inode(inode)->extfuse_backing);
 }
 
+static inline struct extfuse_backing *
+extfuse_anchor_of(struct extfuse_backing *backing)
+{
+	return backing->anchor ?: backing;
+}
+
 static inline bool extfuse_backing_moved(const struct extfuse_backing *backing)
 {
 	return read_seqcount_retry(&backing->path.dentry->d_seq, backing->seq);
@@ -186,6 +201,19 @@ static inline bool extfuse_tag_equal(const struct extfuse_tag *a,
 static inline bool extfuse_tag_valid(const struct extfuse_tag *tag)
 {
 	return !(tag->flags & ~EXTFUSE_TAG_INHERIT);
+}
+
+/* extfuse_audit.c */
+long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
+void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
+			 int error);
+
+/* Report on @entry, or if that is NULL on @inode.  Does not sleep. */
+static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
+				 struct dentry *entry, u32 opcode, int error)
+{
+	if (unlikely(!list_empty(&conn->auditors)))
+		extfuse_audit_event(inode, entry, opcode, error);
 }
 
 /* extfuse_bpf.c */
@@ -217,6 +245,7 @@ int extfuse_gate(struct inode *inode, struct extfuse_call *call,
 		 bool may_block);
 int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 		       u32 flags, bool may_block);
+int extfuse_gate_found(struct inode *inode, struct dentry *entry);
 int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 		      umode_t mode, bool may_block);
 
@@ -224,6 +253,7 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 unsigned long extfuse_next_serial(void);
 struct extfuse_backing *extfuse_backing_get(struct inode *inode);
 void extfuse_backing_put(struct extfuse_backing *backing);
+umode_t extfuse_backing_mode(struct inode *inode);
 void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,
 			   const struct extfuse_place *place, u64 stamp);
 int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
@@ -249,6 +279,7 @@ struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 
 /* extfuse_inode.c */
 void extfuse_inode_init(void);
+void extfuse_set_operations(struct inode *inode);
 
 /* extfuse_file.c */
 extern struct file_operations extfuse_file_operations;

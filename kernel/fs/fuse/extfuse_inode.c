@@ -69,6 +69,7 @@ static int extfuse_getattr_backing(struct inode *inode, const struct path *path,
 	stat->dev = inode->i_sb->s_dev;
 	stat->result_mask &= STATX_BASIC_STATS | STATX_BTIME;
 	stat->attributes = 0;
+	stat->attributes_mask = 0;
 	if (attr->valid & EXTFUSE_ATTR_UID)
 		stat->uid = KUIDT_INIT(attr->uid);
 	if (attr->valid & EXTFUSE_ATTR_GID)
@@ -103,6 +104,9 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 					 true);
 		if (ret)
 			return ret;
+	} else {
+		extfuse_audit(extfuse_conn_of(inode), inode, path->dentry,
+			      FUSE_GETATTR, 0);
 	}
 
 	backing = extfuse_backing_get(inode);
@@ -134,6 +138,8 @@ static int extfuse_setattr(struct mnt_idmap *idmap, struct dentry *entry,
 
 	if (attr->ia_valid & ATTR_FILE && attr->ia_file->f_mode & FMODE_WRITE)
 		flags |= EXTFUSE_F_FILE;
+	if (attr->ia_valid & (ATTR_MODE | ATTR_UID | ATTR_GID))
+		flags |= EXTFUSE_F_OWNER;
 
 	err = extfuse_gate_inode(d_inode(entry), entry, FUSE_SETATTR, flags,
 				 true);
@@ -253,7 +259,7 @@ static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
 	return 0;
 }
 
-void extfuse_init_inode(struct inode *inode)
+void extfuse_set_operations(struct inode *inode)
 {
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
 
@@ -270,6 +276,16 @@ void extfuse_init_inode(struct inode *inode)
 		if (S_ISREG(inode->i_mode))
 			inode->i_fop = &extfuse_file_operations;
 	}
+}
+
+void extfuse_init_inode(struct inode *inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	/* Not every 6.12 zeroes a new inode */
+	RCU_INIT_POINTER(fi->extfuse_backing, NULL);
+	fi->extfuse_watch = NULL;
+	extfuse_set_operations(inode);
 }
 
 static void __init extfuse_wrap_iops(struct inode_operations *iops,

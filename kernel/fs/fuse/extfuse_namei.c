@@ -25,22 +25,29 @@ static bool extfuse_restamp(struct dentry *entry,
 	struct extfuse_backing *parent = dir ? extfuse_backing_rcu(dir) : NULL;
 
 	if (!parent || !extfuse_place_current(parent, now) ||
-	    READ_ONCE(backing->path.dentry->d_parent) != parent->path.dentry ||
 	    !extfuse_tag_equal(&backing->place.parent_tag, &parent->place.tag))
+		return false;
+	if (backing->anchor &&
+	    (backing->anchor != extfuse_anchor_of(parent) ||
+	     READ_ONCE(backing->path.dentry->d_parent) != parent->path.dentry))
 		return false;
 
 	atomic64_set(&backing->stamp, now);
 	return true;
 }
 
-static bool extfuse_backing_valid(struct dentry *dentry)
+static bool extfuse_backing_valid(struct dentry *dentry, unsigned int flags)
 {
 	return likely(!(READ_ONCE(dentry->d_flags) & DCACHE_OP_REVALIDATE)) ||
-	       dentry->d_op->d_revalidate(dentry, LOOKUP_RCU) > 0;
+	       dentry->d_op->d_revalidate(dentry, flags) > 0;
 }
 
-/* Judge a positive dentry without sleeping, or return -ECHILD */
-static int extfuse_check_hit(struct dentry *entry, struct inode *inode)
+/*
+ * Judge a positive dentry without sleeping, or return -ECHILD.  The backing file
+ * system has just vouched for @valid, if that is set.
+ */
+static int extfuse_check_hit(struct dentry *entry, struct inode *inode,
+			     const struct extfuse_backing *valid)
 {
 	struct extfuse_backing *backing;
 	u64 now = extfuse_stamp();
@@ -50,7 +57,8 @@ static int extfuse_check_hit(struct dentry *entry, struct inode *inode)
 	backing = extfuse_backing_rcu(inode);
 	if (!backing || READ_ONCE(entry->d_time) != backing->serial ||
 	    extfuse_backing_moved(backing) ||
-	    !extfuse_backing_valid(backing->path.dentry))
+	    (backing != valid &&
+	     !extfuse_backing_valid(backing->path.dentry, LOOKUP_RCU)))
 		return -ECHILD;
 	if (!extfuse_place_current(backing, now) &&
 	    !extfuse_restamp(entry, backing, now))
@@ -61,6 +69,27 @@ static int extfuse_check_hit(struct dentry *entry, struct inode *inode)
 	extfuse_call_set_place(&call, &backing->place, inode->i_mode);
 	call.entry = entry;
 	return extfuse_gate(inode, &call, false);
+}
+
+/* FAT, for one, revalidates nothing during an RCU walk */
+static noinline int extfuse_check_hit_sleeping(struct dentry *entry,
+					       struct inode *inode)
+{
+	struct extfuse_backing *backing = extfuse_backing_get(inode);
+	const struct cred *old_cred;
+	bool valid;
+	int err;
+
+	if (!backing)
+		return -ECHILD;
+
+	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	valid = extfuse_backing_valid(backing->path.dentry, 0);
+	revert_creds(old_cred);
+
+	err = valid ? extfuse_check_hit(entry, inode, backing) : -ECHILD;
+	extfuse_backing_put(backing);
+	return err;
 }
 
 static bool extfuse_miss_valid(struct inode *dir, struct dentry *entry)
@@ -99,7 +128,7 @@ static int extfuse_renew_hit(struct inode *dir, struct dentry *entry)
 		return err;
 
 	WRITE_ONCE(entry->d_time, serial);
-	return extfuse_gate_inode(inode, entry, FUSE_LOOKUP, 0, true);
+	return extfuse_gate_found(inode, entry);
 }
 
 /* Return 0, -ESTALE for a dentry that is out of date, or the caller's error */
@@ -149,10 +178,12 @@ static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
 
 	if (unlikely(flags & LOOKUP_REVAL || (inode && fuse_is_bad(inode))))
 		err = -ECHILD;
-	else if (inode)
-		err = extfuse_check_hit(entry, inode);
-	else
+	else if (!inode)
 		err = extfuse_check_miss(entry);
+	else if (flags & LOOKUP_RCU)
+		err = extfuse_check_hit(entry, inode, NULL);
+	else
+		err = extfuse_check_hit_sleeping(entry, inode);
 
 	if (likely(!err)) {
 		extfuse_count_served(get_fuse_conn_super(entry->d_sb)->extfuse,
@@ -186,10 +217,17 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	*time = extfuse_dir_version(dir);
 
 	locked = fuse_lock_inode(dir);
+#if __has_include(<linux/android_fuse.h>)
+	/* Without the dentry, the server cannot make this a FUSE-BPF inode */
+	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
+			       outarg, NULL, &inode);
+#else
 	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
 			       outarg, &inode);
+#endif
 	fuse_unlock_inode(dir, locked);
-	if (err == -ENOENT) {
+	if (err == -ENOENT || (!err && !inode && !outarg->entry_valid &&
+			       !outarg->entry_valid_nsec)) {
 		/* As ever, only a miss with a timeout may be cached */
 		*time = 0;
 		return NULL;
@@ -200,7 +238,7 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	err = get_node_id(inode) == FUSE_ROOT_ID ? -EIO :
 		extfuse_attach(dir, &entry->d_name, inode, time);
 	if (!err)
-		err = extfuse_gate_inode(inode, entry, FUSE_LOOKUP, 0, true);
+		err = extfuse_gate_found(inode, entry);
 	if (err) {
 		iput(inode);
 		return ERR_PTR(err);

@@ -137,6 +137,7 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 	extfuse_call_init(&call, conn, opcode, get_node_id(inode));
 	extfuse_call_set_place(&call, place, inode->i_mode);
 	call.ctx.flags = flags | EXTFUSE_F_BACKED;
+	call.ctx.mode = extfuse_backing_mode(inode);
 	call.result = attr;
 	call.room = sizeof(*attr);
 

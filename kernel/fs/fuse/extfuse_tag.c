@@ -67,14 +67,14 @@ int extfuse_derive(struct inode *inode, struct dentry *entry,
 	return 0;
 }
 
-/* Step from the root's @place along @path, of which @root_path is the start */
+/* Step from an anchor's @place along @path, of which @root_path is the start */
 static int extfuse_derive_path(struct inode *inode, const char *root_path,
 			       const char *path, struct extfuse_place *place)
 {
 	size_t skip = root_path[1] ? strlen(root_path) : 0;
 	int err = 0;
 
-	/* Moved out of the backing tree */
+	/* Moved out from under the anchor */
 	if (strncmp(path, root_path, skip) || path[skip] != '/')
 		return -ESTALE;
 
@@ -89,21 +89,18 @@ static int extfuse_derive_path(struct inode *inode, const char *root_path,
 }
 
 static int extfuse_derive_ancestry(struct inode *inode, struct dentry *dentry,
+				   const struct extfuse_backing *root,
 				   struct extfuse_place *place)
 {
-	struct extfuse_backing *root;
-	int err = -ENAMETOOLONG;
 	size_t size;
 
-	root = extfuse_backing_get(d_inode(inode->i_sb->s_root));
 	for (size = EXTFUSE_PATH_FIRST; size <= EXTFUSE_PATH_LIMIT; size *= 4) {
 		char *buf __free(kvfree) = kvmalloc(2 * size, GFP_KERNEL_ACCOUNT);
 		const char *root_path, *path;
 
-		if (!buf) {
-			err = -ENOMEM;
-			break;
-		}
+		if (!buf)
+			return -ENOMEM;
+
 		/* Each is a snapshot that no rename can tear */
 		root_path = dentry_path_raw(root->path.dentry, buf, size);
 		path = dentry_path_raw(dentry, buf + size, size);
@@ -111,9 +108,31 @@ static int extfuse_derive_ancestry(struct inode *inode, struct dentry *dentry,
 			continue;
 
 		*place = root->place;
-		err = extfuse_derive_path(inode, root_path, path, place);
-		break;
+		return extfuse_derive_path(inode, root_path, path, place);
 	}
+	return -ENAMETOOLONG;
+}
+
+static int extfuse_locate(struct inode *inode,
+			  const struct extfuse_backing *backing,
+			  struct extfuse_place *place)
+{
+	struct dentry *dentry = backing->path.dentry;
+	struct extfuse_backing *root;
+	int err;
+
+	/* A graft's place is in the FUSE tree, where only a walk can find it */
+	if (!backing->anchor) {
+		*place = backing->place;
+		return 0;
+	}
+
+	err = extfuse_derive_ancestry(inode, dentry, backing->anchor, place);
+	if (err != -ESTALE || backing->anchor->is_root)
+		return err;
+
+	root = extfuse_backing_get(d_inode(inode->i_sb->s_root));
+	err = extfuse_derive_ancestry(inode, dentry, root, place);
 	extfuse_backing_put(root);
 	return err;
 }
@@ -127,7 +146,7 @@ static int extfuse_refresh_place(struct inode *inode, u64 now,
 	if (!backing)
 		return -ESTALE;
 
-	err = extfuse_derive_ancestry(inode, backing->path.dentry, place);
+	err = extfuse_locate(inode, backing, place);
 	if (!err)
 		extfuse_backing_retag(inode, backing, place, now);
 	extfuse_backing_put(backing);

@@ -11,7 +11,6 @@
 
 #include <linux/fscrypt.h>
 #include <linux/fsnotify_backend.h>
-#include <linux/iversion.h>
 
 /* Lets a burst of deletions share one scan of the directory */
 #define EXTFUSE_PRUNE_DELAY	(HZ / 4)
@@ -21,7 +20,7 @@ struct extfuse_watch {
 	/* Only valid while the FUSE inode exists, which pins it */
 	struct inode *backing_dir;
 	unsigned long version;
-	/* The version that the readdir cache was last checked against */
+	/* The version of the readdir cache, under its lock */
 	unsigned long listed;
 	struct extfuse_conn *conn;
 	u64 nodeid;
@@ -141,18 +140,24 @@ unsigned long extfuse_dir_version(struct inode *dir)
 	return READ_ONCE(watch->version);
 }
 
-/* Make fuse_readdir() drop a cached listing that is not of @version */
+/*
+ * Drop a cached listing that is not of @version.  Changing i_version would not
+ * do: fuse_readdir() looks at that only at the start of a complete cache.
+ */
 void extfuse_sync_listing(struct inode *dir, unsigned long version)
 {
-	struct extfuse_watch *watch = get_fuse_inode(dir)->extfuse_watch;
+	struct fuse_inode *fi = get_fuse_inode(dir);
+	struct extfuse_watch *watch = fi->extfuse_watch;
 
-	/* Pairs with the release below */
-	if (version && smp_load_acquire(&watch->listed) == version)
+	guard(spinlock)(&fi->rdc.lock);
+	if (version && watch->listed == version)
 		return;
 
-	inode_inc_iversion(dir);
-	/* Whoever sees the new version must see the new i_version */
-	smp_store_release(&watch->listed, version);
+	watch->listed = version;
+	fi->rdc.cached = false;
+	fi->rdc.version++;
+	fi->rdc.size = 0;
+	fi->rdc.pos = 0;
 }
 
 static bool extfuse_entry_moved(struct dentry *entry)

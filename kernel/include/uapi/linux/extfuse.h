@@ -54,6 +54,8 @@ enum extfuse_verdict {
 #define EXTFUSE_F_FILE		(1U << 5)
 /* No message exists yet, and EXTFUSE_BACKING is a valid answer */
 #define EXTFUSE_F_BACKED	(1U << 6)
+/* A change of mode, owner or group */
+#define EXTFUSE_F_OWNER		(1U << 7)
 
 /**
  * struct extfuse_ctx - the read-only argument of every callback
@@ -68,6 +70,10 @@ enum extfuse_verdict {
  * @gid:        the caller's fsgid
  * @type:       the S_IFMT bits of the inode, or of the one to be created
  * @error:      ->reply() only: zero, or the server's negative errno
+ * @mode:       the backing inode's permission bits, except for FUSE_LOOKUP
+ * @padding:    zero
+ * @reserved:   zero
+ * @not_plain_data: NULL
  *
  * Fields that do not apply are zero.  Later versions only append.
  */
@@ -83,6 +89,16 @@ struct extfuse_ctx {
 	__u32			gid;
 	__u32			type;
 	__s32			error;
+	__u32			mode;
+	__u32			padding;
+	/*
+	 * Were it all scalars, the verifier would let kfuncs take a copy on the
+	 * program's stack for the context.
+	 */
+	union {
+		__u64		reserved;
+		void		*not_plain_data;
+	};
 };
 
 /* What bpf_extfuse_read() copies from */
@@ -168,12 +184,42 @@ struct extfuse_stats {
 	__u64	refused[EXTFUSE_OPCODES];
 };
 
+#define EXTFUSE_AUDIT_ANY_UID	0xffffffffU
+
+struct extfuse_audit {
+	__u32	uid;
+	__u32	padding;
+};
+
+/**
+ * struct extfuse_event - what is read from an audit descriptor
+ * @time:     CLOCK_REALTIME in nanoseconds
+ * @dropped:  events lost to a full queue since the one before
+ * @opcode:   enum fuse_opcode, or zero if the event only carries @dropped
+ * @uid:      the caller's fsuid
+ * @pid:      its process, in the pid namespace of the connection
+ * @error:    zero, or the negative errno that it was refused with
+ * @path_len: bytes that follow: the path in the mount, or none if too long
+ * @padding:  zero
+ */
+struct extfuse_event {
+	__u64	time;
+	__u64	dropped;
+	__u32	opcode;
+	__u32	uid;
+	__u32	pid;
+	__s32	error;
+	__u32	path_len;
+	__u32	padding;
+};
+
 /* ioctls on /dev/fuse, under FUSE_DEV_IOC_MAGIC */
 #define EXTFUSE_IOC_MAGIC	229
 #define EXTFUSE_IOC_BIND	_IOW(EXTFUSE_IOC_MAGIC, 64, struct extfuse_bind)
 #define EXTFUSE_IOC_CONTROL	_IOW(EXTFUSE_IOC_MAGIC, 65, struct extfuse_control)
 #define EXTFUSE_IOC_OPEN	_IOW(EXTFUSE_IOC_MAGIC, 66, struct extfuse_open)
 #define EXTFUSE_IOC_STATS	_IOR(EXTFUSE_IOC_MAGIC, 67, struct extfuse_stats)
+#define EXTFUSE_IOC_AUDIT	_IOW(EXTFUSE_IOC_MAGIC, 68, struct extfuse_audit)
 
 /*
  * Questions from the kernel, sent as FUSE_IOCTL requests that carry a struct
@@ -182,7 +228,7 @@ struct extfuse_stats {
  */
 #define EXTFUSE_ASK_GATE	_IO(EXTFUSE_IOC_MAGIC, 80) /* no data */
 #define EXTFUSE_ASK_TAG		_IO(EXTFUSE_IOC_MAGIC, 81) /* an extfuse_tag */
-#define EXTFUSE_ASK_NAME	_IO(EXTFUSE_IOC_MAGIC, 82) /* a name, no NUL */
+#define EXTFUSE_ASK_NAME	_IO(EXTFUSE_IOC_MAGIC, 82) /* [/]name, no NUL */
 
 struct extfuse_question {
 	char			name[EXTFUSE_NAME_SIZE];

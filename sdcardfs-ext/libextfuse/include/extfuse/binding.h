@@ -17,6 +17,7 @@
 #include <android-base/expected.h>
 #include <android-base/result.h>
 #include <android-base/unique_fd.h>
+#include <extfuse/audit.h>
 
 namespace android::extfuse {
 
@@ -44,6 +45,9 @@ class Binding {
     base::expected<base::unique_fd, int> Open(uint64_t nodeid, int flags) const;
 
     base::expected<extfuse_stats, int> Stats() const;
+
+    // Starts recording the operations of `uid`, or of everyone.
+    base::expected<AuditStream, int> Audit(std::optional<uid_t> uid) const;
 
   private:
     explicit Binding(int fuse_fd) : fuse_fd_(fuse_fd) {}

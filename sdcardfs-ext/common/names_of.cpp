@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
-#include "common/opcodes.h"
+#include "common/names_of.h"
 
 #include <linux/fuse.h>
 
+#include <cerrno>
 #include <utility>
 
 namespace android::sdcardfs {
@@ -36,6 +37,13 @@ std::string_view OpcodeName(uint32_t opcode) {
         if (named == opcode) return name;
     }
     return "other";
+}
+
+std::string ErrnoName(int error) {
+    if (error == EACCES) return "EACCES";
+    if (error == ENOENT) return "ENOENT";
+    if (error == EPERM) return "EPERM";
+    return "errno " + std::to_string(error);
 }
 
 }  // namespace android::sdcardfs

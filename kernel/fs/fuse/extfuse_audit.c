@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: a stream of the operations that the server may never see.
+ *
+ * This is a descriptor and not a BPF ring buffer, whose reader needs write
+ * access to a map.  Closing the descriptor ends the recording.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/kfifo.h>
+#include <linux/sizes.h>
+#include <linux/uaccess.h>
+
+#define EXTFUSE_AUDIT_QUEUE	SZ_256K
+
+struct extfuse_auditor {
+	struct list_head entry;
+	struct extfuse_conn *conn;
+	u32 uid;
+	wait_queue_head_t wait;
+
+	/* Protects the writing end of @queue, @dropped and @path */
+	spinlock_t lock;
+	DECLARE_KFIFO_PTR(queue, char);
+	u64 dropped;
+	char path[PATH_MAX];
+
+	/* Protects the reading end of @queue */
+	struct mutex read_lock;
+	char buffer[EXTFUSE_AUDIT_QUEUE];
+};
+
+/* Returns false if there was no room */
+static bool extfuse_audit_queue(struct extfuse_auditor *auditor,
+				struct extfuse_event *event, const char *path)
+{
+	lockdep_assert_held(&auditor->lock);
+	if (kfifo_avail(&auditor->queue) < sizeof(*event) + event->path_len)
+		return false;
+
+	event->dropped = auditor->dropped;
+	auditor->dropped = 0;
+	kfifo_in(&auditor->queue, (char *)event, sizeof(*event));
+	kfifo_in(&auditor->queue, path, event->path_len);
+	return true;
+}
+
+/* The inode may be one that RCU walk has found, and so be on its way out */
+static struct dentry *extfuse_alias_rcu(struct inode *inode)
+{
+	guard(spinlock)(&inode->i_lock);
+	if (inode->i_state & I_FREEING)
+		return NULL;
+	return hlist_entry_safe(inode->i_dentry.first, struct dentry,
+				d_u.d_alias);
+}
+
+void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
+			 int error)
+{
+	struct fuse_conn *fc = get_fuse_conn(inode);
+	struct extfuse_auditor *auditor;
+	struct extfuse_event event = {
+		.time = ktime_get_real_ns(),
+		.opcode = opcode,
+		.uid = __kuid_val(current_fsuid()),
+		.error = error,
+	};
+
+	guard(rcu)();
+	if (!READ_ONCE(fc->connected))
+		return;
+
+	event.pid = task_tgid_nr_ns(current, fc->pid_ns);
+	entry = entry ?: extfuse_alias_rcu(inode);
+	list_for_each_entry_rcu(auditor, &fc->extfuse->auditors, entry) {
+		const char *path = NULL;
+
+		if (auditor->uid != event.uid &&
+		    auditor->uid != EXTFUSE_AUDIT_ANY_UID)
+			continue;
+
+		spin_lock(&auditor->lock);
+		if (entry)
+			path = dentry_path_raw(entry, auditor->path, PATH_MAX);
+		if (IS_ERR_OR_NULL(path))
+			path = "";
+		event.path_len = strlen(path);
+		if (!extfuse_audit_queue(auditor, &event, path))
+			auditor->dropped++;
+		spin_unlock(&auditor->lock);
+		wake_up_interruptible(&auditor->wait);
+	}
+}
+
+/* Whole events are queued, so this many bytes end on an event's boundary */
+static unsigned int extfuse_audit_pending(struct extfuse_auditor *auditor)
+{
+	struct extfuse_event marker = { .time = ktime_get_real_ns() };
+
+	guard(spinlock)(&auditor->lock);
+	/* Without this, the last losses would wait for the next event */
+	if (auditor->dropped)
+		extfuse_audit_queue(auditor, &marker, "");
+	return kfifo_len(&auditor->queue);
+}
+
+/* A stream of bytes: a short buffer splits an event between two reads */
+static ssize_t extfuse_audit_read(struct file *file, char __user *buf,
+				  size_t size, loff_t *pos)
+{
+	struct extfuse_auditor *auditor = file->private_data;
+	unsigned int copied;
+
+	guard(mutex)(&auditor->read_lock);
+	size = min_t(size_t, size, extfuse_audit_pending(auditor));
+	if (!size)
+		return -EAGAIN;
+	return kfifo_to_user(&auditor->queue, buf, size, &copied) ?: (ssize_t)copied;
+}
+
+static __poll_t extfuse_audit_poll(struct file *file, poll_table *wait)
+{
+	struct extfuse_auditor *auditor = file->private_data;
+
+	poll_wait(file, &auditor->wait, wait);
+	return extfuse_audit_pending(auditor) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+static int extfuse_audit_release(struct inode *inode, struct file *file)
+{
+	struct extfuse_auditor *auditor = file->private_data;
+	struct extfuse_conn *conn = auditor->conn;
+
+	scoped_guard(mutex, &conn->control_lock)
+		list_del_rcu(&auditor->entry);
+	synchronize_rcu();
+
+	extfuse_conn_put(conn);
+	kvfree(auditor);
+	return 0;
+}
+
+static const struct file_operations extfuse_audit_operations = {
+	.owner		= THIS_MODULE,
+	.read		= extfuse_audit_read,
+	.poll		= extfuse_audit_poll,
+	.release	= extfuse_audit_release,
+};
+
+long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
+{
+	struct extfuse_auditor *auditor;
+	struct extfuse_audit audit;
+	int fd;
+
+	if (copy_from_user(&audit, argp, sizeof(audit)))
+		return -EFAULT;
+	if (audit.padding)
+		return -EINVAL;
+
+	auditor = kvzalloc(sizeof(*auditor), GFP_KERNEL_ACCOUNT);
+	if (!auditor)
+		return -ENOMEM;
+
+	auditor->conn = conn;
+	auditor->uid = audit.uid;
+	init_waitqueue_head(&auditor->wait);
+	spin_lock_init(&auditor->lock);
+	mutex_init(&auditor->read_lock);
+	fd = kfifo_init(&auditor->queue, auditor->buffer, EXTFUSE_AUDIT_QUEUE);
+
+	/* Another thread can close the descriptor at once; it waits for this */
+	guard(mutex)(&conn->control_lock);
+	if (!fd)
+		fd = anon_inode_getfd("[extfuse-audit]", &extfuse_audit_operations,
+				      auditor, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0) {
+		kvfree(auditor);
+		return fd;
+	}
+	refcount_inc(&conn->count);
+	list_add_rcu(&auditor->entry, &conn->auditors);
+	return fd;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/covers.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <thread>
+
+#include <android-base/logging.h>
+#include <android-base/strings.h>
+
+#include "fs/lower_tree.h"
+#include "policy/names.h"
+#include "policy/text_file.h"
+
+namespace android::sdcardfs {
+namespace {
+
+constexpr int kRetryMilliseconds = 1000;
+
+// MediaProvider redacts and transcodes files in these, which it cannot do under a cover.
+constexpr const char* kMediaFolders[] = {
+        "Alarms", "Android/media", "Audiobooks", "DCIM",     "Documents",  "Download",  "Movies",
+        "Music",  "Notifications", "Pictures",   "Podcasts", "Recordings", "Ringtones",
+};
+
+bool Overlap(const std::string& a, const std::string& b) {
+    return base::StartsWithIgnoreCase(a + "/", b + "/") ||
+           base::StartsWithIgnoreCase(b + "/", a + "/");
+}
+
+Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>& earlier) {
+    std::string folder(line.From(0));
+    while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
+
+    for (const std::string& other : earlier) {
+        if (folder == "." || other == "." || Overlap(folder, other)) {
+            return Error() << "'" << folder << "' overlaps '" << other << "'";
+        }
+    }
+    if (folder == ".") return folder;
+
+    for (const std::string& name : base::Split(folder, "/")) {
+        if (name.empty() || name.size() > NAME_MAX || IsDotOrDotDot(name)) {
+            return Error() << "'" << folder << "' is not a plain path below a user's storage";
+        }
+    }
+    for (const char* media : kMediaFolders) {
+        if (Overlap(WithoutAliases(folder), media)) {
+            return Error() << "'" << folder << "' would take " << media << " out of scoped storage";
+        }
+    }
+    return folder;
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> ParseCovers(std::string_view text) {
+    std::vector<std::string> folders;
+    for (const Line& line : SplitLines(text)) {
+        auto folder = ParseFolder(line, folders);
+        if (!folder.ok()) return Error() << "line " << line.number << ": " << folder.error();
+        folders.push_back(*std::move(folder));
+    }
+    return folders;
+}
+
+std::string Covers::Target(const std::string& folder) const {
+    return folder == "." ? spec_.onto : spec_.onto + "/" + folder;
+}
+
+// The mount table has whichever spelling was looked up first.
+bool Covers::IsMounted(const std::vector<MountInfo>& mounts, const std::string& path) const {
+    return std::ranges::any_of(mounts, [&](const MountInfo& mount) {
+        return mount.source == spec_.source && base::EqualsIgnoreCase(mount.mount_point, path);
+    });
+}
+
+size_t Covers::placed() const {
+    const std::vector<MountInfo> mounts = ReadMounts().value_or(std::vector<MountInfo>());
+    return std::ranges::count_if(
+            spec_.folders, [&](const auto& folder) { return IsMounted(mounts, Target(folder)); });
+}
+
+Result<void> Covers::Place(const std::string& folder) const {
+    if (TRY(FindMount(spec_.from)).mount.source != spec_.source) {
+        return Error() << spec_.mount_point << " has been unmounted";
+    }
+    std::string from = spec_.from;
+    for (const std::string& name : base::Split(folder, "/")) {
+        from += "/" + name;
+        if (mkdir(from.c_str(), kLowerDirectoryMode) != 0 && errno != EEXIST) {
+            return ErrnoError() << "cannot create " << from;
+        }
+    }
+    const std::string onto = Target(folder);
+    if (mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+        return ErrnoError() << "cannot cover " << onto;
+    }
+    return {};
+}
+
+Result<void> Covers::Start() {
+    unique_fd mount_table(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
+    if (mount_table < 0) return ErrnoError() << "cannot open /proc/self/mountinfo";
+
+    const auto covered = FindMount(spec_.onto);
+    if (!covered.ok()) return Error() << "cannot use cover root " << covered.error();
+    spec_.onto = covered->path;
+    covered_mount_id_ = covered->mount.id;
+
+    for (const std::string& folder : spec_.folders) TRY(Place(folder));
+    std::thread(&Covers::Watch, this, std::move(mount_table)).detach();
+    return {};
+}
+
+void Covers::Remove() {
+    removed_ = true;
+    for (const MountInfo& mount : ReadMounts().value_or(std::vector<MountInfo>())) {
+        const auto is_cover = [&](const auto& folder) {
+            return IsMounted({mount}, Target(folder));
+        };
+        if (std::ranges::any_of(spec_.folders, is_cover)) Unmount(mount.mount_point, spec_.source);
+    }
+}
+
+bool Covers::Restore() {
+    const auto mounts = ReadMounts();
+    if (!mounts.ok()) return true;
+    if (!IsMounted(*mounts, spec_.mount_point)) {
+        removed_ = true;
+        return false;
+    }
+    // Without the mount that we cover, the paths lead to whatever was under it.
+    if (std::ranges::count(*mounts, covered_mount_id_, &MountInfo::id) == 0) return false;
+
+    bool missing = false;
+    for (const std::string& folder : spec_.folders) {
+        if (removed_ || IsMounted(*mounts, Target(folder))) continue;
+        // First, so that whoever sees the cover again also sees it counted.
+        restored_++;
+        if (Place(folder).ok()) {
+            LOG(INFO) << "put the cover back on " << Target(folder);
+        } else {
+            restored_--;
+            missing = true;
+        }
+    }
+    return missing;
+}
+
+void Covers::Watch(unique_fd mount_table) {
+    bool missing = false;
+    while (!removed_) {
+        pollfd change = {mount_table.get(), POLLPRI, 0};
+        poll(&change, 1, missing ? kRetryMilliseconds : -1);
+        missing = Restore();
+    }
+    Remove();
+}
+
+}  // namespace android::sdcardfs

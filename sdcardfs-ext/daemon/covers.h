@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/mount_info.h"
+
+namespace android::sdcardfs {
+
+// One folder a line, relative to a user's storage, or "." for all of it. Any mistake is an error
+// that names its line.
+Result<std::vector<std::string>> ParseCovers(std::string_view text);
+
+// Bind mounts that put folders of our mount over the same folders of MediaProvider's. The kernel
+// detaches one whenever MediaProvider invalidates the entry under it.
+class Covers {
+  public:
+    struct Spec {
+        std::vector<std::string> folders;
+        // Our mount, its source name, and the user's storage in it.
+        std::string mount_point;
+        std::string source;
+        std::string from;
+        // The user's storage in the mount to be covered.
+        std::string onto;
+    };
+
+    explicit Covers(Spec spec) : spec_(std::move(spec)) {}
+
+    // Places them all, and keeps them there from a thread that needs this object until the process
+    // ends. It takes them down when our own mount goes. May block on MediaProvider.
+    Result<void> Start();
+    void Remove();
+
+    size_t placed() const;
+    uint64_t restored() const { return restored_; }
+
+  private:
+    std::string Target(const std::string& folder) const;
+    bool IsMounted(const std::vector<MountInfo>& mounts, const std::string& path) const;
+    Result<void> Place(const std::string& folder) const;
+    // Returns whether any is still missing.
+    bool Restore();
+    void Watch(unique_fd mount_table);
+
+    Spec spec_;
+    int covered_mount_id_ = 0;
+    std::atomic<bool> removed_ = false;
+    std::atomic<uint64_t> restored_ = 0;
+};
+
+}  // namespace android::sdcardfs

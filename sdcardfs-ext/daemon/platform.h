@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// What differs between Android and an ordinary Linux host.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/errno_or.h"
+#include "fs/tier.h"
+
+namespace android::sdcardfs {
+
+#ifdef __ANDROID__
+inline constexpr bool kOnAndroid = true;
+#else
+inline constexpr bool kOnAndroid = false;
+#endif
+
+inline constexpr char kAccelProperty[] = "persist.sys.sdcardfs_ext.accel";
+
+// The best tier that a value of kAccelProperty allows. It is for vold to act on "off", by not
+// starting us; a daemon that is started all the same, to serve the views, accelerates nothing.
+Tier TierCap(std::string_view value);
+
+// On Android, waits a bounded time for bpfloader to finish.
+void AwaitPrograms();
+
+// On Android, waits a bounded time for installd to have moved /data/media into its present layout.
+Result<void> AwaitStorageLayout(const std::string& source);
+
+std::string DefaultStateDir();
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/rights.h"
+
+#include <android-base/logging.h>
+
+#include "common/unicode.h"
+#include "policy/text_file.h"
+
+namespace android::sdcardfs {
+
+// One file for each source, named so that a person can tell which.
+std::string Rights::StorePath() const {
+    constexpr size_t kMaxNameSize = 200;
+    std::string name;
+    for (const char& c : options_.source) {
+        const bool safe = isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '_';
+        name += safe ? std::string(1, c) : c == '/' ? "-" : "%" + ToHex({&c, 1});
+    }
+    if (name.size() > kMaxNameSize) {
+        uint64_t hash = 0;
+        for (size_t at = 0; at < name.size(); at += kMaxNameSize) {
+            hash = HashName(name.substr(at, kMaxNameSize), {hash, 0}, false);
+        }
+        name = name.substr(0, kMaxNameSize) + "+" + std::to_string(hash);
+    }
+    return options_.state_dir + "/grants" + name;
+}
+
+Result<void> Rights::Load() {
+    if (!options_.grants.empty()) {
+        auto grants = ParseProductGrants(TRY(ReadTextFile(options_.grants)));
+        if (!grants.ok()) return Error() << options_.grants << ": " << grants.error();
+        product_grants_ = *std::move(grants);
+    }
+    if (options_.per_uid()) uid_grants_ = TRY(LoadUidGrants(StorePath()));
+    return {};
+}
+
+std::vector<std::string> Rights::GrantedFolders() const {
+    std::vector<std::string> folders;
+    for (const ProductGrant& grant : product_grants_) {
+        if (!grant.folder.empty()) folders.push_back(grant.folder);
+    }
+    return folders;
+}
+
+void Rights::Start() {
+    // The watch first, so that no change falls between the two.
+    if (auto watch = FileWatch::Create(options_.packages_list); watch.ok()) {
+        watch_ = *std::move(watch);
+    } else {
+        LOG(WARNING) << watch.error() << "; changes to the packages will be missed";
+    }
+    LoadPackages();
+    Apply();
+}
+
+void Rights::Refresh() {
+    if (!watch_ || !watch_->TakeChange()) return;
+    LoadPackages();
+    Apply();
+}
+
+void Rights::LoadPackages() {
+    const auto text = ReadTextFile(options_.packages_list);
+    if (!text.ok()) {
+        LOG(WARNING) << text.error() << "; keeping the " << package_count() << " known packages";
+        return;
+    }
+    PackagesList list = ParsePackagesList(*text);
+    for (const std::string& warning : list.warnings) {
+        LOG(WARNING) << options_.packages_list << ": " << warning;
+    }
+    packages_ = std::move(list.packages);
+
+    UidGrants valid = StillValid(uid_grants_, *packages_);
+    if (valid == uid_grants_) return;
+    uid_grants_ = std::move(valid);
+    if (const auto saved = SaveUidGrants(StorePath(), uid_grants_); !saved.ok()) {
+        LOG(WARNING) << saved.error();
+    }
+}
+
+void Rights::Apply() {
+    UidGrants grants = uid_grants_;
+    // With no list to say whose these uids are now, a stored grant can only take away.
+    if (!packages_) {
+        for (auto& [uid, grant] : grants) {
+            if (!grant.packages.empty())
+                grant.level = std::min(grant.level, options_.default_grant);
+        }
+    }
+    sink_(policy_.SetFacts(
+            DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key())));
+}
+
+Result<void> Rights::Grant(uid_t uid, sdcard_grant level) {
+    if (!IsAppUid(uid)) return Error() << "uid " << uid << " is not an app's, so no grant applies";
+
+    UidGrants grants = uid_grants_;
+    grants[uid] = {level, PackagesOf(uid, packages_.value_or(Packages()))};
+    if (level == SDCARD_GRANT_UNSET) grants.erase(uid);
+    TRY(SaveUidGrants(StorePath(), grants));
+
+    uid_grants_ = std::move(grants);
+    Apply();
+    return {};
+}
+
+}  // namespace android::sdcardfs

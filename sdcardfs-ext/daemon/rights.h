@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "daemon/file_watch.h"
+#include "daemon/options.h"
+#include "policy/policy.h"
+
+namespace android::sdcardfs {
+
+// Keeps the facts in step with packages.list and the grants. For one thread.
+class Rights {
+  public:
+    // Told of each change, after `policy` has it.
+    using Sink = std::function<void(const std::vector<sdcard_update>&)>;
+
+    // `options` and `policy` must outlive this.
+    Rights(const Options& options, Policy* policy, Sink sink)
+        : options_(options), policy_(*policy), sink_(std::move(sink)) {}
+
+    // Reads the grants. They take effect with Start().
+    Result<void> Load();
+    void Start();
+
+    // Readable when Refresh() has work to do, or -1.
+    int fd() const { return watch_ ? watch_->fd().get() : -1; }
+    void Refresh();
+
+    // Stores and applies the grant, or does neither. SDCARD_GRANT_UNSET withdraws it.
+    Result<void> Grant(uid_t uid, sdcard_grant level);
+
+    std::vector<std::string> GrantedFolders() const;
+    size_t package_count() const { return packages_ ? packages_->size() : 0; }
+
+  private:
+    void LoadPackages();
+    void Apply();
+    std::string StorePath() const;
+
+    const Options& options_;
+    Policy& policy_;
+    const Sink sink_;
+    std::optional<FileWatch> watch_;
+    // Unset until the list could be read.
+    std::optional<Packages> packages_;
+    std::vector<ProductGrant> product_grants_;
+    UidGrants uid_grants_;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/sandbox.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace android::sdcardfs {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint32_t kArch = AUDIT_ARCH_X86_64;
+#elif defined(__aarch64__)
+constexpr uint32_t kArch = AUDIT_ARCH_AARCH64;
+#elif defined(__arm__)
+constexpr uint32_t kArch = AUDIT_ARCH_ARM;
+#elif defined(__i386__)
+constexpr uint32_t kArch = AUDIT_ARCH_I386;
+#elif defined(__riscv) && __riscv_xlen == 64
+constexpr uint32_t kArch = AUDIT_ARCH_RISCV64;
+#else
+#error "no seccomp architecture"
+#endif
+
+constexpr uint32_t kAllowed[] = {
+        __NR_accept4,
+        __NR_brk,
+        __NR_chdir,
+        __NR_clock_gettime,
+        __NR_clock_nanosleep,
+        __NR_close,
+        __NR_connect,
+        __NR_dup3,
+        __NR_eventfd2,
+        __NR_exit,
+        __NR_exit_group,
+        __NR_faccessat,
+        __NR_fallocate,
+        __NR_fdatasync,
+        __NR_fsync,
+        __NR_futex,
+        __NR_getcwd,
+        __NR_getdents64,
+        __NR_getpid,
+        __NR_getrandom,
+        __NR_getsockopt,
+        __NR_gettid,
+        __NR_gettimeofday,
+        __NR_ioctl,
+        __NR_lseek,
+        __NR_madvise,
+        __NR_mkdirat,
+        __NR_mount,
+        __NR_mprotect,
+        __NR_mremap,
+        __NR_munmap,
+        __NR_openat,
+        __NR_openat2,
+        __NR_ppoll,
+        __NR_prctl,
+        __NR_pread64,
+        __NR_pwritev2,
+        __NR_read,
+        __NR_readlinkat,
+        __NR_recvfrom,
+        __NR_renameat2,
+        __NR_restart_syscall,
+        __NR_rt_sigaction,
+        __NR_rt_sigprocmask,
+        __NR_rt_sigreturn,
+        __NR_sched_getaffinity,
+        __NR_sched_yield,
+        __NR_sendmsg,
+        __NR_sendto,
+        __NR_set_robust_list,
+        __NR_setsid,
+        __NR_setsockopt,
+        __NR_sigaltstack,
+        __NR_statx,
+        __NR_tgkill,
+        __NR_umount2,
+        __NR_unlinkat,
+        __NR_utimensat,
+        __NR_write,
+        __NR_writev,
+#ifdef __LP64__
+        __NR_fadvise64,
+        __NR_fcntl,
+        __NR_fstat,
+        __NR_fstatfs,
+        __NR_ftruncate,
+        __NR_getuid,
+        __NR_mmap,
+        __NR_newfstatat,
+#else
+        __NR__llseek,
+        __NR_clock_gettime64,
+        __NR_fcntl64,
+        __NR_fstat64,
+        __NR_fstatat64,
+        __NR_fstatfs64,
+        __NR_ftruncate64,
+        __NR_futex_time64,
+        __NR_getuid32,
+        __NR_mmap2,
+        __NR_ppoll_time64,
+        __NR_sigreturn,
+        __NR_utimensat_time64,
+#endif
+#ifdef __NR_access
+        // What C libraries use where the architecture still has it.
+        __NR_access,
+        __NR_dup2,
+        __NR_mkdir,
+        __NR_poll,
+        __NR_readlink,
+        __NR_rename,
+        __NR_unlink,
+#endif
+#ifdef __NR_renameat
+        __NR_renameat,
+#endif
+#ifdef __NR_rseq
+        __NR_rseq,
+#endif
+#ifdef __NR_faccessat2
+        __NR_faccessat2,
+#endif
+#ifdef __arm__
+        __NR_arm_fadvise64_64,
+        __NR_recv,
+        __NR_send,
+#endif
+#ifdef __i386__
+        __NR_fadvise64_64,
+        __NR_socketcall,
+#endif
+};
+
+constexpr sock_filter kAllow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+constexpr sock_filter kRefuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
+
+sock_filter Load(uint32_t offset) {
+    return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset);
+}
+
+// Goes on if the loaded word passes `test`, and else skips instructions.
+sock_filter If(uint16_t test, uint32_t value, uint8_t skip) {
+    return BPF_JUMP(static_cast<uint16_t>(BPF_JMP | BPF_K | test), value, 0, skip);
+}
+
+std::vector<sock_filter> MakeFilter() {
+    std::vector<sock_filter> filter = {
+            Load(offsetof(seccomp_data, arch)),
+            BPF_JUMP(BPF_JMP | BPF_K | BPF_JEQ, kArch, 1, 0),
+            kRefuse,
+            Load(offsetof(seccomp_data, nr)),
+    };
+    for (const uint32_t call : kAllowed)
+        filter.insert(filter.end(), {If(BPF_JEQ, call, 1), kAllow});
+
+    const auto allow_if_first = [&filter](uint32_t call, uint16_t test, uint32_t value) {
+        filter.insert(filter.end(), {If(BPF_JEQ, call, 4), Load(offsetof(seccomp_data, args)),
+                                     If(test, value, 1), kAllow, kRefuse});
+    };
+    // Threads but no processes; C libraries fall back from clone3, whose flags we cannot see.
+    allow_if_first(__NR_clone, BPF_JSET, CLONE_THREAD);
+    // For the log.
+    allow_if_first(__NR_socket, BPF_JEQ, AF_UNIX);
+    filter.push_back(kRefuse);
+    return filter;
+}
+
+}  // namespace
+
+Result<void> EnterSandbox() {
+    std::vector<sock_filter> filter = MakeFilter();
+    const sock_fprog program = {static_cast<uint16_t>(filter.size()), filter.data()};
+    // Linux before 4.14 cannot log.
+    for (const unsigned long log : {SECCOMP_FILTER_FLAG_LOG, 0UL}) {
+        const unsigned long flags = SECCOMP_FILTER_FLAG_TSYNC | log;
+        if (syscall(__NR_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program) == 0) return {};
+    }
+    return ErrnoError() << "cannot install the seccomp filter";
+}
+
+}  // namespace android::sdcardfs
