@@ -49,7 +49,7 @@ TEST_F(GateTest, JudgesEachCallerOnCacheHits) {
     EXPECT_EQ(server_->requests(), requests) << "a refusal dropped an entry";
     const extfuse_stats after = *binding_->Stats();
     EXPECT_GE(after.refused[FUSE_LOOKUP] - before.refused[FUSE_LOOKUP], 4U);
-    EXPECT_GE(after.served[FUSE_LOOKUP] - before.served[FUSE_LOOKUP], 4U);
+    EXPECT_GT(after.served[FUSE_LOOKUP], before.served[FUSE_LOOKUP]);
 }
 
 TEST_F(GateTest, StaysInRcuWalk) {

@@ -153,9 +153,11 @@ void Server::Exit() {
 
 int Server::requests() const {
     int total = 0;
-    for (const auto& count : requests_) total += count;
-    for (const auto opcode : {FUSE_FORGET, FUSE_BATCH_FORGET, FUSE_RELEASE, FUSE_RELEASEDIR}) {
-        total -= requests(opcode);
+    for (size_t opcode = 0; opcode < requests_.size(); opcode++) {
+        if (opcode != FUSE_FORGET && opcode != FUSE_BATCH_FORGET && opcode != FUSE_RELEASE &&
+            opcode != FUSE_RELEASEDIR) {
+            total += requests_[opcode];
+        }
     }
     return total;
 }
