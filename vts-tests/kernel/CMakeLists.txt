@@ -4,6 +4,7 @@ add_bpf_object(extfuseTest bpf/extfuseTest.c)
 add_bpf_object(extfuseTestRejected bpf/extfuseTestRejected.c)
 
 add_guest_test(vts_extfuse_kernel_test
+    audit_test.cpp
     backing_test.cpp
     bind_test.cpp
     fixture.cpp

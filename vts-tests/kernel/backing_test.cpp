@@ -117,11 +117,43 @@ TEST_F(BackingTest, ServerNamesAFileThatItFoundUnderAnotherName) {
 }
 
 TEST_F(BackingTest, WrongNameFromTheServerReachesNothing) {
-    for (const char* name : {"", "missing", "dir", "..", "alice/.", "../alice"}) {
+    for (const char* name :
+         {"", "missing", "dir", "..", "alice/.", "../alice", "/", "//alice", "/..", "/dir"}) {
         server_->SetAnswer({0, name});
         const int error = Stat("ALICE");
         EXPECT_TRUE(error == ESTALE || error == EACCES) << name << ": " << strerror(error);
     }
+}
+
+TEST_F(BackingTest, GraftIsTaggedByWhereItIsShown) {
+    server_->Graft("alice/graft", "dir");
+    server_->SetAnswer({0, "/dir"});
+    EXPECT_EQ(Read("alice/graft/file"), kContents);
+    EXPECT_EQ(StatAs(kBob, "dir/file"), 0);
+
+    const unique_fd held = Open("alice/graft/file", O_PATH);
+    const auto may_read = [&](uid_t uid) {
+        return As(uid, [&] {
+            return ErrnoOf(syscall(__NR_faccessat2, held.get(), "", R_OK, AT_EMPTY_PATH));
+        });
+    };
+    const int requests = server_->requests();
+    // Makes the kernel derive the tag again, and without a walk.
+    RenameLower("file", "renamed");
+    EXPECT_EQ(may_read(kBob), EACCES);
+    EXPECT_EQ(may_read(kAlice), 0);
+    EXPECT_EQ(StatAs(kAlice, "alice/graft/file"), 0);
+    EXPECT_EQ(server_->requests(), requests);
+
+    RenameLower("dir/file", "moved out");
+    EXPECT_EQ(may_read(kBob), 0);
+}
+
+TEST_F(BackingTest, MissWithoutATimeoutIsNotCached) {
+    Override(&script().request, FUSE_LOOKUP, EXTFUSE_DONE, BytesOf(fuse_entry_out()));
+    ASSERT_EQ(Stat("file"), ENOENT);
+    script().request = {};
+    EXPECT_EQ(Stat("file"), 0);
 }
 
 TEST_F(BackingTest, ProgramsReplaceAttributes) {

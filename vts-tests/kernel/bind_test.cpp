@@ -49,6 +49,12 @@ TEST_F(BindTest, BadArgumentsAreRefusedAndLeaveNoTrace) {
     EXPECT_EQ(Bind([&](auto& bind) { bind.root_fd = file.get(); }), ENOTDIR);
     EXPECT_EQ(Bind([](auto& bind) { bind.flags = 0; }), EINVAL) << "a gate needs backing inodes";
     EXPECT_EQ(Ioctl(EXTFUSE_IOC_BIND, nullptr), EFAULT);
+    const auto tag_without_backing = [](extfuse_bind& bind) {
+        strcpy(bind.name, TEST_HOOK_OPS);
+        bind.flags = 0;
+        bind.root_tag.id = 1;
+    };
+    EXPECT_EQ(Bind(tag_without_backing), EINVAL);
 
     ASSERT_EQ(Bind(), 0);
     server_->Mount();
@@ -110,6 +116,8 @@ TEST_F(BindTest, UnboundConnectionRunsNoProgram) {
     EXPECT_EQ(Ioctl(EXTFUSE_IOC_CONTROL, &control), EPERM);
     EXPECT_EQ(Ioctl(EXTFUSE_IOC_OPEN, &open), EPERM);
     EXPECT_EQ(Ioctl(EXTFUSE_IOC_STATS, &stats), EPERM);
+    extfuse_audit audit = {};
+    EXPECT_EQ(Ioctl(EXTFUSE_IOC_AUDIT, &audit), EPERM);
 
     server_.reset();
     EXPECT_EQ(script().release_turns, 0U);

@@ -26,7 +26,8 @@ inline constexpr uid_t kBob = TEST_BOB;
 inline constexpr char kContents[] = "contents";
 
 // Results that no callback may give: no verdict, no errno, the kernel's own, or with side effects.
-inline constexpr int kInvalidVerdicts[] = {EXTFUSE_AGAIN, 4, -512, -4096, -ECHILD, -ENOSYS};
+inline constexpr int kInvalidVerdicts[] = {EXTFUSE_AGAIN, 4,       -512,   -4096,
+                                           -ECHILD,       -ESTALE, -ENOSYS};
 
 // Zero if a call succeeded, else its errno.
 int ErrnoOf(long result);

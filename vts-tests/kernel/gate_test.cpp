@@ -137,8 +137,10 @@ TEST_F(GateTest, DefersToTheServerOnEveryHit) {
     ASSERT_EQ(StatAs(kBob, "askgate/file"), 0);
     server_->SetAnswer({EDOM, ""});
     EXPECT_EQ(StatAs(kBob, "askgate/file"), EDOM);
-    server_->SetAnswer({ENOSYS, ""});
-    EXPECT_EQ(StatAs(kBob, "askgate/file"), EIO);
+    for (const int error : {ENOSYS, ESTALE, ECHILD}) {
+        server_->SetAnswer({error, ""});
+        EXPECT_EQ(StatAs(kBob, "askgate/file"), EIO) << error;
+    }
     server_->SetAnswer({});
     EXPECT_EQ(StatAs(kBob, "askgate/file"), 0);
     EXPECT_EQ(server_->requests(FUSE_LOOKUP), 2);
@@ -162,12 +164,18 @@ TEST_F(GateTest, QuestionCarriesTheContextAndTheName) {
     EXPECT_EQ(make.ctx.gid, kBob);
     EXPECT_EQ(make.ctx.tag.kind, TEST_KIND_DEFERRED);
 
+    ASSERT_EQ(ErrnoOf(chmod(Lower("askgate/file").c_str(), 0604)), 0);
     const Question open = last_question([&] { return Open("askgate/file", O_RDWR).get(); });
     EXPECT_EQ(open.name, "");
     EXPECT_EQ(open.ctx.opcode, FUSE_OPEN);
     EXPECT_EQ(open.ctx.flags, EXTFUSE_F_READ | EXTFUSE_F_WRITE);
     EXPECT_EQ(open.ctx.nodeid, server_->NodeOf("askgate/file"));
     EXPECT_EQ(open.ctx.type, S_IFREG);
+    EXPECT_EQ(open.ctx.mode, 0604U);
+    EXPECT_EQ(open.ctx.reserved, 0U);
+
+    const Question change = last_question([&] { return fchmodat(root(), "askgate", 0700, 0); });
+    EXPECT_EQ(change.ctx.flags, EXTFUSE_F_WRITE | EXTFUSE_F_OWNER);
 
     const Question query = last_question([&] { return faccessat(root(), "askgate", W_OK, 0); });
     EXPECT_EQ(query.ctx.flags, EXTFUSE_F_WRITE | EXTFUSE_F_QUERY);

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -169,6 +170,11 @@ uint64_t Server::NodeOf(const std::string& path) {
     return id;
 }
 
+void Server::Graft(const std::string& path, const std::string& target) {
+    const std::lock_guard lock(mutex_);
+    grafts_["./" + path] = "./" + target;
+}
+
 void Server::SetAnswer(Answer answer) {
     const std::lock_guard lock(mutex_);
     answer_ = std::move(answer);
@@ -208,7 +214,7 @@ Answer Server::Handle(const fuse_in_header& in, const char* args) {
         case FUSE_RELEASEDIR:
             return {};
         case FUSE_LOOKUP:
-            return Lookup(path, args);
+            return Lookup(in.nodeid, args);
         case FUSE_GETATTR:
             return GetAttributes(source(), path);
         case FUSE_STATFS:
@@ -231,23 +237,22 @@ Answer Server::Handle(const fuse_in_header& in, const char* args) {
 }
 
 // Ignores case, as a server must for the kernel to ask it for a name.
-Answer Server::Lookup(const std::string& dir, const std::string& name) {
+Answer Server::Lookup(uint64_t parent, const std::string& name) {
+    const std::string dir = nodes_[parent].path;
+    std::string path = dir + "/" + name;
+    if (grafts_.contains(path)) path = grafts_[path];
+    for (const std::string& stored : NamesIn(source(), dir)) {
+        if (strcasecmp(stored.c_str(), name.c_str()) == 0) path = dir + "/" + stored;
+    }
+
     fuse_entry_out out = {};
     out.entry_valid = kForever;
-    for (const std::string& stored : NamesIn(source(), dir)) {
-        const std::string path = dir + "/" + stored;
-        struct stat st = {};
-        if (strcasecmp(stored.c_str(), name.c_str()) != 0 ||
-            fstatat(source(), path.c_str(), &st, AT_SYMLINK_NOFOLLOW) != 0) {
-            continue;
-        }
+    struct stat st = {};
+    if (fstatat(source(), path.c_str(), &st, AT_SYMLINK_NOFOLLOW) == 0) {
+        const Node node = {path, st.st_ino, parent};
         out.attr = AttributesOf(st);
-        while (out.nodeid < nodes_.size() &&
-               (nodes_[out.nodeid].path != path || nodes_[out.nodeid].ino != st.st_ino)) {
-            out.nodeid++;
-        }
-        if (out.nodeid == nodes_.size()) nodes_.push_back({path, st.st_ino});
-        break;
+        out.nodeid = std::ranges::find(nodes_, node) - nodes_.begin();
+        if (out.nodeid == nodes_.size()) nodes_.push_back(node);
     }
     return Data(BytesOf(out));
 }

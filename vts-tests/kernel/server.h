@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -53,18 +54,24 @@ class Server {
     int requests() const;
     uint64_t NodeOf(const std::string& path);
 
+    // Shows `target`, a name in the source, at `path`.
+    void Graft(const std::string& path, const std::string& target);
     void SetAnswer(Answer answer);
     std::vector<Question> TakeQuestions();
 
   private:
     struct Node {
+        // In the source, as "./a/b".
         std::string path;
         ino_t ino;
+        uint64_t parent;
+
+        bool operator==(const Node&) const = default;
     };
 
     void Serve();
     Answer Handle(const fuse_in_header& in, const char* args);
-    Answer Lookup(const std::string& dir, const std::string& name);
+    Answer Lookup(uint64_t parent, const std::string& name);
     Answer Ioctl(const char* args);
     void Reply(const fuse_in_header& in, const Answer& answer) const;
 
@@ -74,7 +81,8 @@ class Server {
 
     std::mutex mutex_;
     // By node id. None is ever forgotten.
-    std::vector<Node> nodes_ = {{}, {".", 0}};
+    std::vector<Node> nodes_ = {{}, {".", 0, 0}};
+    std::map<std::string, std::string> grafts_;
     Answer answer_;
     std::vector<Question> questions_;
 };

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// The audit descriptor.
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "fixture.h"
+
+namespace android::extfuse {
+namespace {
+
+class AuditTest : public KernelTest {
+  protected:
+    void SetUp() override {
+        ASSERT_NO_FATAL_FAILURE(KernelTest::SetUp());
+        MountGated();
+    }
+
+    AuditStream Audit(std::optional<uid_t> uid = {}) { return binding_->Audit(uid).value(); }
+
+    static bool IsReadable(const AuditStream& stream) {
+        pollfd fd = {stream.fd().get(), POLLIN, 0};
+        return poll(&fd, 1, 0) == 1;
+    }
+
+    static std::vector<Event> Drain(AuditStream& stream) {
+        std::vector<Event> events;
+        while (IsReadable(stream)) std::ranges::move(stream.Take(), std::back_inserter(events));
+        return events;
+    }
+
+    static bool Has(const std::vector<Event>& events, uid_t uid, fuse_opcode opcode,
+                    const std::string& path, int error = 0) {
+        return std::ranges::any_of(events, [&](const Event& event) {
+            return event.uid == uid && event.opcode == opcode && event.path == path &&
+                   event.error == error && event.pid == getpid();
+        });
+    }
+};
+
+TEST_F(AuditTest, RecordsWhatTheServerNeverSees) {
+    // A write asks whether the file has capabilities.
+    Override(&script().request, FUSE_GETXATTR, -ENODATA);
+    ASSERT_EQ(Stat("alice/file"), 0);
+    const int requests = server_->requests();
+    AuditStream stream = Audit();
+    EXPECT_FALSE(IsReadable(stream));
+
+    As(kAlice, [&] {
+        const unique_fd file = Open("alice/file", O_RDWR);
+        struct stat st = {};
+        char byte = 0;
+        EXPECT_EQ(read(file, &byte, 1), 1);
+        EXPECT_EQ(write(file, &byte, 1), 1);
+        EXPECT_EQ(fstat(file, &st), 0);
+        EXPECT_EQ(fsync(file), 0);
+        return 0;
+    });
+    ASSERT_EQ(StatAs(kBob, "alice/file"), EACCES);
+
+    const std::vector<Event> events = Drain(stream);
+    for (const fuse_opcode opcode :
+         {FUSE_LOOKUP, FUSE_OPEN, FUSE_READ, FUSE_WRITE, FUSE_GETATTR, FUSE_FSYNC, FUSE_RELEASE}) {
+        EXPECT_TRUE(Has(events, kAlice, opcode, "/alice/file")) << opcode;
+    }
+    EXPECT_TRUE(Has(events, kBob, FUSE_LOOKUP, "/alice", EACCES));
+    EXPECT_EQ(server_->requests(), requests);
+}
+
+TEST_F(AuditTest, RecordsTheServersVerdict) {
+    AuditStream stream = Audit();
+    server_->SetAnswer({EDOM, ""});
+    ASSERT_EQ(StatAs(kBob, "askgate"), EDOM);
+    EXPECT_TRUE(Has(Drain(stream), kBob, FUSE_LOOKUP, "/askgate", EDOM));
+}
+
+TEST_F(AuditTest, EachDescriptorHasItsOwnFilter) {
+    AuditStream bobs = Audit(kBob);
+    AuditStream everyones = Audit();
+    ASSERT_EQ(StatAs(kAlice, "file"), 0);
+    EXPECT_FALSE(IsReadable(bobs));
+    ASSERT_EQ(StatAs(kBob, "file"), 0);
+
+    EXPECT_TRUE(Has(Drain(bobs), kBob, FUSE_LOOKUP, "/file"));
+    const std::vector<Event> events = Drain(everyones);
+    EXPECT_TRUE(Has(events, kAlice, FUSE_LOOKUP, "/file"));
+    EXPECT_TRUE(Has(events, kBob, FUSE_LOOKUP, "/file"));
+
+    extfuse_audit padded = {kBob, 1};
+    EXPECT_EQ(ErrnoOf(ioctl(server_->device(), EXTFUSE_IOC_AUDIT, &padded)), EINVAL);
+}
+
+TEST_F(AuditTest, CountsEveryEventThatItDrops) {
+    const std::string name(NAME_MAX, 'x');
+    WriteLower(name);
+    const unique_fd file = Open(name);
+    AuditStream stream = Audit();
+
+    // Twice what the queue holds.
+    constexpr uint64_t kReads = 1800;
+    char byte = 0;
+    for (uint64_t i = 0; i < kReads; i++) ASSERT_EQ(pread(file, &byte, 1, 0), 1);
+
+    uint64_t recorded = 0;
+    uint64_t dropped = 0;
+    for (const Event& event : Drain(stream)) {
+        recorded += event.opcode == FUSE_READ && event.path == "/" + name;
+        dropped += event.dropped;
+    }
+    EXPECT_GT(recorded, 0U);
+    EXPECT_GT(dropped, 0U);
+    EXPECT_EQ(recorded + dropped, kReads);
+}
+
+TEST_F(AuditTest, ShortReadsLoseNothing) {
+    const unique_fd file = Open("file");
+    const AuditStream stream = Audit();
+    ASSERT_EQ(fsync(file), 0);
+
+    std::string bytes;
+    char byte = 0;
+    while (read(stream.fd().get(), &byte, 1) == 1) bytes += byte;
+    EXPECT_EQ(errno, EAGAIN);
+    ASSERT_GE(bytes.size(), sizeof(extfuse_event));
+    EXPECT_EQ(bytes.substr(sizeof(extfuse_event)), "/file");
+}
+
+TEST_F(AuditTest, DescriptorsComeAndGoUnderLoadAndOutliveTheConnection) {
+    std::atomic<bool> done = false;
+    std::thread walker([&] {
+        while (!done) EXPECT_EQ(TryOpen("dir/file"), 0);
+    });
+    for (int i = 0; i < 5; i++) {
+        const AuditStream stream = Audit();
+        EXPECT_TRUE(Eventually([&] { return IsReadable(stream); }));
+    }
+    done = true;
+    walker.join();
+
+    AuditStream stream = Audit();
+    ASSERT_EQ(Stat("file"), 0);
+    server_.reset();
+    EXPECT_EQ(ErrnoOf(umount2(lower_.c_str(), MNT_EXPIRE)), EAGAIN) << "EBUSY if it is in use";
+    EXPECT_TRUE(Has(Drain(stream), 0, FUSE_LOOKUP, "/file"));
+}
+
+}  // namespace
+}  // namespace android::extfuse
