@@ -59,7 +59,8 @@ std::string Unescape(std::string path) {
 // The daemon's mounts at or below root, the latest first. Asks no FUSE daemon: ours may hang.
 std::vector<std::string> OurMounts(const std::string& root) {
     std::string table;
-    if (!base::ReadFileToString("/proc/mounts", &table)) PLOG(ERROR) << "Failed to list mounts";
+    if (!base::ReadFileToString("/proc/self/mounts", &table))
+        PLOG(ERROR) << "Failed to list mounts";
 
     std::vector<std::string> paths;
     for (const std::string& line : base::Split(table, "\n")) {
