@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# HiKey620. Set TARGET_PREBUILT_KERNEL and TARGET_PREBUILT_DTB: its default kernel is 4.19.
+# HiKey620. Its default kernel is 4.19: set LOCAL_KERNEL_HOME to a directory with a newer one.
 
 $(call inherit-product, device/linaro/hikey/hikey.mk)
 $(call inherit-product, device/generic/sdcardfs-ext/platform/sdcardfs_ext.mk)
