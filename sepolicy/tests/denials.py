@@ -27,7 +27,7 @@ class Denials:
         # shows that denials do get there.
         with suppress(PermissionError):
             OTHER_APP.call(lambda: os.stat("/dev/fuse"))
-        found = []
+        found: list[str] = []
         while True:
             record = os.read(self._log, 8192).decode(errors="replace")
             if match := _DENIAL.search(record):

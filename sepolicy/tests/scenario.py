@@ -252,14 +252,15 @@ def trespass() -> None:
     """An app tries each thing that is the product's own."""
     with volume("none"):
         (source,) = (source for source, path in mounts() if path == MOUNT)
-        for name, attempt in {
+        attempts: dict[str, Callable[[], object]] = {
             "the control socket": lambda: socket.socket(
                 socket.AF_UNIX, socket.SOCK_SEQPACKET
             ).connect(f"\0{source}"),
             "the mount": MOUNT.stat,
             "the grants": partial(read, CONFIG / "grants"),
             "the stored state": lambda: os.listdir(device.STATE),
-        }.items():
+        }
+        for name, attempt in attempts.items():
             with suppress(PermissionError):
                 GAME.call(attempt)
                 raise StepError(f"an app reached {name}")
