@@ -46,13 +46,13 @@ struct sdcard_env {
 	bool unsure;
 };
 
-static SDCARD_INLINE const struct sdcard_config *
+static __sdcard_inline const struct sdcard_config *
 sdcard_config_of(const struct extfuse_ctx *ctx)
 {
 	return (const struct sdcard_config *)ctx->conn_data;
 }
 
-static SDCARD_INLINE __u32 sdcard_env_fact(struct sdcard_env *env,
+static __sdcard_inline __u32 sdcard_env_fact(struct sdcard_env *env,
 					     struct sdcard_fact fact)
 {
 	struct sdcard_key key = { env->ctx->conn_id, fact };
@@ -67,7 +67,7 @@ static SDCARD_INLINE __u32 sdcard_env_fact(struct sdcard_env *env,
 	return SDCARD_UNKNOWN;
 }
 
-static SDCARD_INLINE bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid)
+static __sdcard_inline bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid)
 {
 	return bpf_extfuse_in_group(env->ctx, gid);
 }
@@ -103,7 +103,7 @@ EXTFUSE_CALLBACK(sdcard_gate)
 	return env.unsure ? EXTFUSE_SERVER : -err;
 }
 
-static SDCARD_INLINE int sdcard_getattr(struct extfuse_ctx *ctx)
+static __sdcard_inline int sdcard_getattr(struct extfuse_ctx *ctx)
 {
 	const struct sdcard_config *config = sdcard_config_of(ctx);
 	struct sdcard_env env = { .ctx = ctx };
@@ -146,7 +146,7 @@ EXTFUSE_CALLBACK(sdcard_request)
 	}
 }
 
-static SDCARD_INLINE int sdcard_store(__u64 conn_id,
+static __sdcard_inline int sdcard_store(__u64 conn_id,
 					const struct sdcard_update *update)
 {
 	struct sdcard_key key = { conn_id, update->fact };

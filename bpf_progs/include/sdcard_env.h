@@ -14,7 +14,7 @@ struct sdcard_env;
 static __u32 sdcard_env_fact(struct sdcard_env *env, struct sdcard_fact fact);
 static bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid);
 
-static SDCARD_INLINE __u32 sdcard_ask(struct sdcard_env *env,
+static __sdcard_inline __u32 sdcard_ask(struct sdcard_env *env,
 					enum sdcard_table table, __u64 name,
 					__u32 uid)
 {

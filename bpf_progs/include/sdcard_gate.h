@@ -14,7 +14,7 @@
 #define SDCARD_TYPE_DIR		0040000
 
 /* What an operation needs on a per-uid mount */
-static SDCARD_INLINE enum sdcard_need
+static __sdcard_inline enum sdcard_need
 sdcard_gate_need(const struct extfuse_ctx *ctx)
 {
 	__u32 flags = ctx->flags;
@@ -46,7 +46,7 @@ sdcard_gate_need(const struct extfuse_ctx *ctx)
 }
 
 /* What generic_permission() would make of the owner and mode that a view shows */
-static SDCARD_INLINE int sdcard_gate_view(struct sdcard_env *env,
+static __sdcard_inline int sdcard_gate_view(struct sdcard_env *env,
 					    const struct sdcard_config *config,
 					    const struct extfuse_ctx *ctx)
 {
@@ -82,7 +82,7 @@ static SDCARD_INLINE int sdcard_gate_view(struct sdcard_env *env,
 }
 
 /* Zero or a positive errno */
-static SDCARD_INLINE int sdcard_gate_errno(struct sdcard_env *env,
+static __sdcard_inline int sdcard_gate_errno(struct sdcard_env *env,
 					     const struct sdcard_config *config,
 					     const struct extfuse_ctx *ctx)
 {

@@ -16,7 +16,7 @@
 #endif
 
 /* Soong strips what a loader needs to link BPF subprograms */
-#define SDCARD_INLINE		inline __attribute__((__always_inline__))
+#define __sdcard_inline		inline __attribute__((__always_inline__))
 
 #define SDCARD_NAME_WORDS	32
 #define SDCARD_EACH_BYTE(b)	(0x0101010101010101ULL * (b))
@@ -31,7 +31,7 @@ struct sdcard_name {
 };
 
 /* Turn A-Z into a-z in each byte */
-static SDCARD_INLINE __u64 sdcard_fold(__u64 word)
+static __sdcard_inline __u64 sdcard_fold(__u64 word)
 {
 	__u64 low = word & SDCARD_EACH_BYTE(0x7f);
 	__u64 from_a = low + SDCARD_EACH_BYTE(0x80 - 'A');
@@ -40,7 +40,7 @@ static SDCARD_INLINE __u64 sdcard_fold(__u64 word)
 	return word | (from_a & ~past_z & ~word & SDCARD_EACH_BYTE(0x80)) >> 2;
 }
 
-static SDCARD_INLINE bool sdcard_name_equals(const struct sdcard_name *name,
+static __sdcard_inline bool sdcard_name_equals(const struct sdcard_name *name,
 					       const char *text, __u32 len)
 {
 	__u64 first = 0, second = 0;
@@ -63,7 +63,7 @@ static SDCARD_INLINE bool sdcard_name_equals(const struct sdcard_name *name,
  * case.  Any other may be an alias: Unicode folding drops and replaces code
  * points, and FAT has short names and ignores trailing dots and spaces.
  */
-static SDCARD_INLINE bool sdcard_name_is_plain(const struct sdcard_name *name)
+static __sdcard_inline bool sdcard_name_is_plain(const struct sdcard_name *name)
 {
 	char last = name->bytes[(name->len - 1) % sizeof(name->bytes)];
 	__u64 odd = 0;
@@ -77,7 +77,7 @@ static SDCARD_INLINE bool sdcard_name_is_plain(const struct sdcard_name *name)
 }
 
 /* The value of up to five digits with no leading zero, or -1 */
-static SDCARD_INLINE int sdcard_name_number(const struct sdcard_name *name)
+static __sdcard_inline int sdcard_name_number(const struct sdcard_name *name)
 {
 	__u64 word = name->words[0];
 	int number = 0;
@@ -97,12 +97,12 @@ static SDCARD_INLINE int sdcard_name_number(const struct sdcard_name *name)
 	return number;
 }
 
-static SDCARD_INLINE __u64 sdcard_rotate(__u64 word, int bits)
+static __sdcard_inline __u64 sdcard_rotate(__u64 word, int bits)
 {
 	return word << bits | word >> (64 - bits);
 }
 
-static SDCARD_INLINE void sdcard_sip_round(__u64 *v)
+static __sdcard_inline void sdcard_sip_round(__u64 *v)
 {
 	v[0] += v[1];
 	v[2] += v[3];
@@ -119,7 +119,7 @@ static SDCARD_INLINE void sdcard_sip_round(__u64 *v)
  * SipHash-2-4.  An app chooses its own package name, so only a keyed hash keeps
  * it from choosing one that collides with another's.
  */
-static SDCARD_INLINE __u64 sdcard_name_hash(const struct sdcard_name *name,
+static __sdcard_inline __u64 sdcard_name_hash(const struct sdcard_name *name,
 					      const __u64 *key, bool fold_case)
 {
 	__u64 v[4] = {

@@ -13,7 +13,7 @@
 
 #include "sdcard_env.h"
 
-static SDCARD_INLINE __u32 sdcard_grant_of(struct sdcard_env *env,
+static __sdcard_inline __u32 sdcard_grant_of(struct sdcard_env *env,
 					     const struct sdcard_config *config,
 					     __u32 uid,
 					     const struct extfuse_tag *tag)
@@ -37,7 +37,7 @@ static SDCARD_INLINE __u32 sdcard_grant_of(struct sdcard_env *env,
 }
 
 /* For an app, in what is not its own */
-static SDCARD_INLINE enum sdcard_rule
+static __sdcard_inline enum sdcard_rule
 sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 		   __u32 uid, const struct extfuse_tag *tag,
 		   enum sdcard_need need)
@@ -69,7 +69,7 @@ sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 	return SDCARD_DENY_NO_GRANT;
 }
 
-static SDCARD_INLINE enum sdcard_rule
+static __sdcard_inline enum sdcard_rule
 sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
 	     __u32 uid, const struct extfuse_tag *tag, enum sdcard_need need)
 {
@@ -110,7 +110,7 @@ sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
 }
 
 /* Zero if @rule allows, else a positive errno */
-static SDCARD_INLINE int sdcard_errno(enum sdcard_rule rule)
+static __sdcard_inline int sdcard_errno(enum sdcard_rule rule)
 {
 	if (rule >= SDCARD_ALLOW_SYSTEM)
 		return 0;

@@ -31,24 +31,24 @@ enum sdcard_zone {
 	SDCARD_ZONE_SHARED,		/* the rest of <user> */
 };
 
-static SDCARD_INLINE enum sdcard_zone
+static __sdcard_inline enum sdcard_zone
 sdcard_zone_of(const struct extfuse_tag *tag)
 {
 	return (enum sdcard_zone)(tag->kind & 0xff);
 }
 
-static SDCARD_INLINE __u32 sdcard_user_of(const struct extfuse_tag *tag)
+static __sdcard_inline __u32 sdcard_user_of(const struct extfuse_tag *tag)
 {
 	return tag->kind >> 8;
 }
 
-static SDCARD_INLINE bool sdcard_is_package(enum sdcard_zone zone)
+static __sdcard_inline bool sdcard_is_package(enum sdcard_zone zone)
 {
 	return zone >= SDCARD_ZONE_DATA_PACKAGE &&
 	       zone <= SDCARD_ZONE_MEDIA_PACKAGE;
 }
 
-static SDCARD_INLINE struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
+static __sdcard_inline struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
 						     __u32 user, __u64 id)
 {
 	bool inherit = zone == SDCARD_ZONE_SYSTEM ||
@@ -62,7 +62,7 @@ static SDCARD_INLINE struct extfuse_tag sdcard_tag(enum sdcard_zone zone,
 	return tag;
 }
 
-static SDCARD_INLINE enum sdcard_zone
+static __sdcard_inline enum sdcard_zone
 sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
 {
 	switch (parent) {
@@ -97,7 +97,7 @@ sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
  * The tag of @name in a directory.  This goes by spelling: a name that is not
  * plain must first be replaced by that of the file it reaches.
  */
-static SDCARD_INLINE struct extfuse_tag
+static __sdcard_inline struct extfuse_tag
 sdcard_child_tag(const struct extfuse_tag *parent,
 		 const struct sdcard_name *name, const __u64 *key)
 {
@@ -121,7 +121,7 @@ sdcard_child_tag(const struct extfuse_tag *parent,
 }
 
 /* The link count of these would give away how many packages have a directory */
-static SDCARD_INLINE bool sdcard_hides_links(const struct extfuse_tag *tag)
+static __sdcard_inline bool sdcard_hides_links(const struct extfuse_tag *tag)
 {
 	return sdcard_zone_of(tag) >= SDCARD_ZONE_DATA &&
 	       sdcard_zone_of(tag) <= SDCARD_ZONE_MEDIA;

@@ -8,12 +8,12 @@
 #include "sdcard_env.h"
 
 /* Not even root may use these */
-static SDCARD_INLINE bool sdcard_view_refuses(const struct extfuse_tag *tag)
+static __sdcard_inline bool sdcard_view_refuses(const struct extfuse_tag *tag)
 {
 	return sdcard_zone_of(tag) == SDCARD_ZONE_RESERVED;
 }
 
-static SDCARD_INLINE __u32 sdcard_view_umask(const struct sdcard_config *config)
+static __sdcard_inline __u32 sdcard_view_umask(const struct sdcard_config *config)
 {
 	if (config->view == SDCARD_VIEW_DEFAULT)
 		return 0006;
@@ -27,7 +27,7 @@ static SDCARD_INLINE __u32 sdcard_view_umask(const struct sdcard_config *config)
 }
 
 /* No class has a right that the one before it lacks */
-static SDCARD_INLINE struct sdcard_owner
+static __sdcard_inline struct sdcard_owner
 sdcard_view_owner(struct sdcard_env *env, const struct sdcard_config *config,
 		  const struct extfuse_tag *tag, __u32 lower_mode)
 {

@@ -9,7 +9,7 @@
 #include <linux/uaccess.h>
 
 /* Bounds a ->release() that never stops asking for another turn */
-#define EXTFUSE_RELEASE_TURNS	(1 << 20)
+#define EXTFUSE_RELEASE_TURNS	1000000
 /* Before this the messages had other sizes; see fuse_adjust_compat() */
 #define EXTFUSE_MIN_MINOR	12
 

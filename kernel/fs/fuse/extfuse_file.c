@@ -62,12 +62,16 @@ static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
 }
 
 /* Before 6.12.95, backing_file_open() took only the path of the user's file */
-typedef struct file *(*extfuse_open_by_path_t)(const struct path *, int,
-					       const struct path *,
-					       const struct cred *);
-#define extfuse_user_file(file)						\
-	_Generic(&backing_file_open,					\
-		 extfuse_open_by_path_t: &(file)->f_path, default: (file))
+static inline const void *extfuse_user_file(const struct file *file)
+{
+	struct file *(*by_path)(const struct path *user_path, int flags,
+				const struct path *real_path,
+				const struct cred *cred);
+
+	if (__same_type(&backing_file_open, by_path))
+		return &file->f_path;
+	return file;
+}
 
 /* The gate has judged the caller; the backing file judges the server */
 static struct file *extfuse_open_backing(struct inode *inode, struct file *file,

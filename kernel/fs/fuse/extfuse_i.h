@@ -166,7 +166,7 @@ static inline void extfuse_count_refused(struct extfuse_conn *conn, u32 opcode)
  */
 static inline u64 extfuse_stamp(void)
 {
-	return (u64)(jiffies >> ilog2(64 * HZ)) << 32 |
+	return (u64)(jiffies / roundup_pow_of_two(32 * HZ)) << 32 |
 	       read_seqbegin(&rename_lock);
 }
 

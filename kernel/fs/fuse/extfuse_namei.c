@@ -217,7 +217,7 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	*time = extfuse_dir_version(dir);
 
 	locked = fuse_lock_inode(dir);
-#if __has_include(<linux/android_fuse.h>)
+#if __has_include("linux/android_fuse.h")
 	/* Without the dentry, the server cannot make this a FUSE-BPF inode */
 	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
 			       outarg, NULL, &inode);

@@ -173,8 +173,9 @@ ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 		.out_size = size,
 	};
 	struct fuse_ioctl_out out;
-	FUSE_ARGS(args);
 	ssize_t ret;
+
+	FUSE_ARGS(args);
 
 	if (extfuse_read_name(call, 0, question.name,
 			      sizeof(question.name)) > NAME_MAX)
