@@ -40,6 +40,7 @@ add_library(sdcardfs_ext STATIC
     daemon/session.cpp
     fs/attributes.cpp
     fs/audit_log.cpp
+    fs/case_index.cpp
     fs/file_system.cpp
     fs/files.cpp
     fs/guard.cpp
@@ -51,6 +52,7 @@ add_library(sdcardfs_ext STATIC
     fs/node_table.cpp
     fs/open_files.cpp
     fs/operations.cpp
+    fs/page_caches.cpp
     fs/passthrough.cpp
     fs/rename.cpp
     fs/tagger.cpp
@@ -71,3 +73,13 @@ target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext)
 
 add_executable(sdcardctl sdcardctl/main.cpp sdcardctl/print.cpp)
 target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_common)
+
+add_host_test(sdcardfs_ext_unit_test
+    common/common_test.cpp
+    daemon/configuration_test.cpp
+    daemon/sandbox_test.cpp
+    fs/lower_tree_test.cpp
+    fs/node_table_test.cpp
+    policy/files_test.cpp
+    policy/policy_test.cpp)
+target_link_libraries(sdcardfs_ext_unit_test PRIVATE sdcardfs_ext)

@@ -15,7 +15,6 @@
 #include <android-base/strings.h>
 
 #include "daemon/control.h"
-#include "daemon/mount_point.h"
 #include "daemon/platform.h"
 #include "daemon/privileges.h"
 #include "daemon/sandbox.h"
@@ -121,13 +120,13 @@ Result<void> Daemon::OpenVolume() {
 }
 
 Result<void> Daemon::Mount() {
-    const std::vector<MountPoint> mount_points = TRY(ClaimMountPoints(options_));
+    mount_points_ = TRY(ClaimMountPoints(options_));
 
     TierChoice choice = {options_.tier, TierCap(base::GetProperty(kAccelProperty, ""))};
     if (choice.cap == Tier::kBpf && choice.exactly.value_or(Tier::kBpf) == Tier::kBpf) {
         AwaitPrograms();
     }
-    for (const MountPoint& point : mount_points) {
+    for (const MountPoint& point : mount_points_) {
         const Connection::Spec spec = {point.path(), options_.uid, options_.gid,
                                        policy_.ConfigFor(point.view(), options_.view_flags)};
         connections_.push_back(TRY(Connection::Open(*volume_, spec, choice)));
@@ -136,6 +135,7 @@ Result<void> Daemon::Mount() {
 
     // In this order, because vold takes the last view for the sign that all are there.
     for (const auto& connection : connections_) TRY(connection->Serve());
+    for (MountPoint& point : mount_points_) point.EndClaim();
     TRY(PlaceCovers());
     return EnterSandbox();
 }

@@ -8,6 +8,7 @@
 
 #include "daemon/connection.h"
 #include "daemon/covers.h"
+#include "daemon/mount_point.h"
 #include "daemon/options.h"
 #include "daemon/rights.h"
 
@@ -42,6 +43,7 @@ class Daemon {
     std::unique_ptr<Tagger> tagger_;
     std::optional<Volume> volume_;
     unique_fd signals_;
+    std::vector<MountPoint> mount_points_;
     std::vector<std::unique_ptr<Connection>> connections_;
     std::optional<Covers> covers_;
 };

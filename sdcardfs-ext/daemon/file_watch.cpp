@@ -2,10 +2,9 @@
 
 #include "daemon/file_watch.h"
 
-#include <sys/inotify.h>
-#include <unistd.h>
-
 #include <android-base/file.h>
+
+#include "common/inotify.h"
 
 namespace android::sdcardfs {
 
@@ -21,16 +20,9 @@ Result<FileWatch> FileWatch::Create(const std::string& path) {
 
 bool FileWatch::TakeChange() {
     bool changed = false;
-    alignas(inotify_event) char buffer[4096];
-    ssize_t size = 0;
-    while ((size = read(inotify_.get(), buffer, sizeof(buffer))) > 0) {
-        for (size_t offset = 0; offset < static_cast<size_t>(size);) {
-            const auto* event = reinterpret_cast<const inotify_event*>(buffer + offset);
-            changed |=
-                    (event->mask & IN_Q_OVERFLOW) != 0 || (event->len != 0 && name_ == event->name);
-            offset += sizeof(*event) + event->len;
-        }
-    }
+    ReadInotifyEvents(inotify_, [&](const inotify_event& event) {
+        changed |= (event.mask & IN_Q_OVERFLOW) != 0 || (event.len != 0 && name_ == event.name);
+    });
     return changed;
 }
 

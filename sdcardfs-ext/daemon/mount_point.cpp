@@ -6,6 +6,10 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 
+#include <chrono>
+#include <thread>
+
+#include <android-base/file.h>
 #include <android-base/logging.h>
 
 #include "common/control_socket.h"
@@ -45,6 +49,18 @@ constexpr std::pair<sdcard_view, const char*> kViews[] = {
         {SDCARD_VIEW_FULL, "full"},
 };
 
+// Anybody who can read a directory can lock it, so failing must not keep storage from mounting.
+unique_fd TryToLock(const std::string& directory, int operation) {
+    using namespace std::chrono_literals;
+    unique_fd fd(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const auto deadline = std::chrono::steady_clock::now() + 3s;
+    while (flock(fd.get(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           std::chrono::steady_clock::now() < deadline) {
+        std::this_thread::sleep_for(10ms);
+    }
+    return fd;
+}
+
 bool IsMissing(const std::string& path) {
     const auto found = FindMount(path);
     return !found.ok() && found.error().code() == ENOENT;
@@ -54,19 +70,16 @@ bool IsMissing(const std::string& path) {
 
 Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string& source,
                                      sdcard_view view) {
-    std::string absolute = TRY(FindFree(path));
-    if (IsWithin(absolute, source)) {
+    MountPoint point;
+    point.view_ = view;
+    // Or two daemons could both find it free.
+    point.claim_ = TryToLock(base::Dirname(path), LOCK_EX);
+    point.path_ = TRY(FindFree(path));
+    if (IsWithin(point.path_, source)) {
         return Error() << "mount point " << path << " is inside source " << source;
     }
-
-    unique_fd lock(open(absolute.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (lock < 0) return ErrnoError() << "cannot use mount point " << path;
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        return Error() << "mount point " << path << " is busy: another process has locked it";
-    }
-    // Another daemon may have finished before we had the lock.
-    TRY(FindFree(absolute));
-    return MountPoint(std::move(absolute), view, std::move(lock));
+    point.lock_ = TryToLock(point.path_, LOCK_SH);
+    return point;
 }
 
 Result<std::vector<MountPoint>> ClaimMountPoints(const Options& options) {

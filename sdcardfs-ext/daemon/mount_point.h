@@ -10,23 +10,27 @@
 
 namespace android::sdcardfs {
 
-// A directory that is free to mount on, and that no other daemon can claim while this exists.
+// A directory that is free to mount on. While this exists it holds a shared flock on the directory,
+// from which vold learns when the daemon has let go of a volume.
 class MountPoint {
   public:
     // Clears away a mount whose daemon has died.
     static Result<MountPoint> Claim(const std::string& path, const std::string& source,
                                     sdcard_view view);
 
+    // Lets the next daemon claim a directory beside this one, or find this one busy.
+    void EndClaim() { claim_.reset(); }
+
     // Absolute.
     const std::string& path() const { return path_; }
     sdcard_view view() const { return view_; }
 
   private:
-    MountPoint(std::string path, sdcard_view view, unique_fd lock)
-        : path_(std::move(path)), view_(view), lock_(std::move(lock)) {}
+    MountPoint() = default;
 
     std::string path_;
-    sdcard_view view_;
+    sdcard_view view_ = SDCARD_PER_UID;
+    unique_fd claim_;
     unique_fd lock_;
 };
 

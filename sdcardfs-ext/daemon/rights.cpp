@@ -9,7 +9,8 @@
 
 namespace android::sdcardfs {
 
-// One file for each source, named so that a person can tell which.
+// One file for each source and user, as there is one daemon for each. Named so that a person can
+// tell which.
 std::string Rights::StorePath() const {
     constexpr size_t kMaxNameSize = 200;
     std::string name;
@@ -24,7 +25,7 @@ std::string Rights::StorePath() const {
         }
         name = name.substr(0, kMaxNameSize) + "+" + std::to_string(hash);
     }
-    return options_.state_dir + "/grants" + name;
+    return options_.state_dir + "/grants" + name + "." + std::to_string(options_.user);
 }
 
 Result<void> Rights::Load() {

@@ -61,6 +61,8 @@ Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, FileSystem*
     if (raw == nullptr) return Error() << "cannot create a FUSE session";
     std::unique_ptr<Session> session(new Session(raw));
 
+    file_system->set_session(raw);
+
     // Given such a path, libfuse mounts nothing and takes the descriptor over.
     const int fd = fcntl(device.get(), F_DUPFD_CLOEXEC, 0);
     if (fd < 0 || session->ended_ < 0 ||

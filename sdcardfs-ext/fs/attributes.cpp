@@ -58,7 +58,10 @@ ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* 
                                 ? TRY(locator_.OpenOrShare(id, flags))
                                 : std::make_shared<const unique_fd>(TRY(locator_.Open(id, flags)));
 
-    if (asked(FUSE_SET_ATTR_SIZE)) TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
+    if (asked(FUSE_SET_ATTR_SIZE)) {
+        TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
+        DataChanged(id, attr->st_size, 0);
+    }
     if (sets_times) {
         const timespec times[] = {
                 TimeToSet(attr->st_atim, asked(FUSE_SET_ATTR_ATIME),

@@ -27,6 +27,7 @@ class FileSystem {
                Tier tier, borrowed_fd fuse_fd);
 
     // For setting up, before any request but FUSE_INIT.
+    void set_session(fuse_session* session) { session_ = session; }
     void Init(fuse_conn_info* connection);
     Passthrough passthrough() const { return passthrough_; }
     // Leaves all checks to the kernel's gate.
@@ -98,7 +99,10 @@ class FileSystem {
                               int flags);
 
     void AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
-    void ReleaseOpenFile(NodeId id);
+    void ReleaseOpenFile(NodeId id, const fuse_file_info& file);
+    // Tells the page caches of the file's other nodes. A `length` of zero reaches to the end.
+    void DataChanged(NodeId id, off_t offset, off_t length);
+    uint64_t LowerInoOf(NodeId id) const { return nodes_->LowerIdOf(id).value_or(LowerId()).ino; }
     int OpenBacking(int fd) const;
 
     const Volume& volume_;
@@ -108,6 +112,7 @@ class FileSystem {
     Guard guard_;
     OpenFiles open_files_;
     Locator locator_;
+    fuse_session* session_ = nullptr;
     Passthrough passthrough_ = Passthrough::kNone;
 };
 

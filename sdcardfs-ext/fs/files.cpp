@@ -54,12 +54,22 @@ void FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_
     if (passthrough_ == Passthrough::kNone) {
         const uint64_t stamp = DataStamp(fd);
         file->keep_cache = nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
+        file->direct_io =
+                volume_.page_caches.Open(LowerInoOf(id), {session_, id}, IsForWriting(*file));
     }
     file->backing_id = open_files_.Add(id, std::move(fd), IsForWriting(*file),
                                        [this](int lower) { return OpenBacking(lower); });
 }
 
-void FileSystem::ReleaseOpenFile(NodeId id) {
+void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {
+    if (passthrough_ != Passthrough::kNone) return;
+    volume_.page_caches.Changed(LowerInoOf(id), {session_, id}, offset, length);
+}
+
+void FileSystem::ReleaseOpenFile(NodeId id, const fuse_file_info& file) {
+    if (passthrough_ == Passthrough::kNone) {
+        volume_.page_caches.Release(LowerInoOf(id), {session_, id}, IsForWriting(file));
+    }
     if (const int backing_id = open_files_.Release(id)) CloseBackingFile(fuse_fd_, backing_id);
 }
 
@@ -80,7 +90,7 @@ ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name
 
     AddOpenFile(req, entry->ino, std::move(fd), file);
     if (fuse_reply_create(req, &*entry, file) != 0) {
-        ReleaseOpenFile(entry->ino);
+        ReleaseOpenFile(entry->ino, *file);
         Forget(entry->ino, 1);
     }
     return {};
@@ -91,12 +101,12 @@ ErrnoOr<void> FileSystem::Open(fuse_req_t req, NodeId id, fuse_file_info* file) 
     TRY(guard_.Check({req, FUSE_OPEN, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ}, id));
     // The page cache reads around partial writes, so a writer must be able to read too.
     AddOpenFile(req, id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file);
-    if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id);
+    if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id, *file);
     return {};
 }
 
-ErrnoOr<void> FileSystem::Release(fuse_req_t req, NodeId id, fuse_file_info* /*file*/) {
-    ReleaseOpenFile(id);
+ErrnoOr<void> FileSystem::Release(fuse_req_t req, NodeId id, fuse_file_info* file) {
+    ReleaseOpenFile(id, *file);
     fuse_reply_err(req, 0);
     return {};
 }
@@ -133,6 +143,7 @@ ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, siz
     const ssize_t count =
             TEMP_FAILURE_RETRY(pwritev2(fd->get(), &part, 1, offset, append ? RWF_APPEND : 0));
     TRY(CheckCall(count));
+    DataChanged(id, offset, append ? 0 : count);
     fuse_reply_write(req, count);
     return {};
 }
@@ -150,6 +161,7 @@ ErrnoOr<void> FileSystem::Allocate(fuse_req_t req, NodeId id, int mode, off_t of
                                    fuse_file_info* /*file*/) {
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
     TRY(CheckCall(fallocate(fd->get(), mode, offset, length)));
+    DataChanged(id, offset, length);
     fuse_reply_err(req, 0);
     return {};
 }

@@ -33,6 +33,15 @@ ErrnoOr<Tag> Guard::Judge(const Operation& operation, const Tag& tag, NodeId id,
     return tag;
 }
 
+ErrnoOr<void> Guard::CheckSpelling(NodeId parent, const char* name) const {
+    if (strlen(name) > NAME_MAX) return Fail(ENAMETOOLONG);
+    if (IsPlainName(name)) return {};
+
+    const Tag tag = TRY(volume_.tagger.OfPath(TRY(nodes_.PathOf(parent)).path));
+    if (volume_.tagger.IsSpecialAlias(tag, name)) return Fail(EINVAL);
+    return {};
+}
+
 void Guard::Note(fuse_req_t req, uint32_t opcode, NodeId id) {
     if (audit_log_.active()) Record({req, opcode, SDCARD_NEED_SEE}, id, nullptr, 0);
 }

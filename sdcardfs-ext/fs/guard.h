@@ -39,6 +39,8 @@ class Guard {
     ErrnoOr<Tag> TagOf(NodeId id) const;
     ErrnoOr<Tag> Check(const Operation& operation, NodeId id);
     ErrnoOr<Tag> CheckName(const Operation& operation, NodeId parent, const char* name);
+    // For a name that is about to be created, after its verdict.
+    ErrnoOr<void> CheckSpelling(NodeId parent, const char* name) const;
     // Records an operation on an open file, which needs no check.
     void Note(fuse_req_t req, uint32_t opcode, NodeId id);
 

@@ -19,6 +19,7 @@
 namespace android::sdcardfs {
 namespace {
 
+constexpr size_t kWorthIndexing = 32;
 constexpr size_t kScanBatch = size_t{32} * 1024;
 
 // O_NONBLOCK, in case a FIFO has taken a file's name.
@@ -98,10 +99,26 @@ ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) con
 
 ErrnoOr<std::string> LowerTree::FindOtherCase(borrowed_fd dir, const char* name) const {
     if (always_folds_case_) return Fail(ENOENT);
+
+    const ino_t ino = TRY(Stat(dir)).st_ino;
+    if (const auto candidates = case_index_->Find(ino, name)) {
+        for (const std::string& candidate : *candidates) {
+            const auto st = StatChild(dir, candidate.c_str());
+            if (st.ok()) return candidate;
+            if (st.error() != ENOENT) return Fail(st.error());
+        }
+        return Fail(ENOENT);
+    }
+
     const unique_fd listing = TRY(OpenForListing(dir));
     if (IsCasefolded(listing)) return Fail(ENOENT);
-    return Scan(listing,
-                [name](const dirent64& entry) { return strcasecmp(entry.d_name, name) == 0; });
+    size_t scanned = 0;
+    auto found = Scan(listing, [&](const dirent64& entry) {
+        scanned++;
+        return strcasecmp(entry.d_name, name) == 0;
+    });
+    if (scanned > kWorthIndexing) case_index_->Add(listing, ino);
+    return found;
 }
 
 ErrnoOr<LowerEntry> LowerTree::Find(borrowed_fd dir, const char* name) const {

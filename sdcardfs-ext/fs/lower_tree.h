@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "common/errno_or.h"
+#include "fs/case_index.h"
 
 namespace android::sdcardfs {
 
@@ -58,6 +60,7 @@ class LowerTree {
     struct stat root_stat_ = {};
     bool stacked_ = false;
     bool always_folds_case_ = false;
+    std::unique_ptr<CaseIndex> case_index_ = std::make_unique<CaseIndex>();
 };
 
 ErrnoOr<struct stat> Stat(borrowed_fd fd);

@@ -61,6 +61,7 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
                                                 const char* name,
                                                 const std::function<ErrnoOr<void>(int)>& make) {
     const Tag tag = TRY(guard_.CheckName(operation, parent, name));
+    TRY(guard_.CheckSpelling(parent, name));
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
 
     const std::unique_lock lock(*TRY(LockOf(parent)));
@@ -119,7 +120,8 @@ ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId /*id*/, NodeId parent, con
 
 ErrnoOr<void> FileSystem::RemoveEntry(const Operation& operation, NodeId parent, const char* name,
                                       int flags) {
-    TRY(guard_.CheckName(operation, parent, name));
+    // What is stored under that name is empty, whatever it shows.
+    if (volume_.IsGraft(TRY(guard_.CheckName(operation, parent, name)))) return Fail(EBUSY);
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
     {
         const std::unique_lock lock(*TRY(LockOf(parent)));

@@ -96,24 +96,32 @@ ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const Lowe
     return index;
 }
 
-void NodeTable::Detach(uint32_t index) {
-    if (index == 0) return;
+void NodeTable::Unindex(uint32_t index) {
     const NodeStore::Link link = store_->GetLink(index);
-    if (link.unlinked) return;
-
     const auto [begin, end] = by_name_.equal_range(Hash(link.parent, link.name));
     by_name_.erase(std::find_if(begin, end, [index](auto entry) { return entry.second == index; }));
+}
+
+void NodeTable::Detach(uint32_t index) {
+    if (index == 0 || store_->GetLink(index).unlinked) return;
+    Unindex(index);
     store_->MarkUnlinked(index);
 }
 
-// Links a detached node. Its old parent is left for the caller to collect.
+// One store moves the node, so a successor finds it in one place or the other. Its old parent is
+// left for the caller to collect.
 void NodeTable::Move(uint32_t index, const Entry& to) {
-    const uint32_t parent = IndexOf(to.parent);
-    // After renames in the lower tree, our idea of who is below whom can be out of date.
-    if (index == 0 || parent == 0 || IsBelow(parent, index)) return;
-
+    if (index == 0) return;
     const uint32_t old_parent = store_->GetLink(index).parent;
-    if (!store_->SetLink(index, {parent, to.name, to.lower_name, false}).ok()) return;
+    const uint32_t parent = IndexOf(to.parent);
+    Unindex(index);
+
+    // After renames in the lower tree, our idea of who is below whom can be out of date.
+    if (parent == 0 || IsBelow(parent, index) ||
+        !store_->SetLink(index, {parent, to.name, to.lower_name, false}).ok()) {
+        store_->MarkUnlinked(index);
+        return;
+    }
     store_->slot(parent).children++;
     store_->slot(old_parent).children--;
     by_name_.emplace(Hash(parent, to.name), index);
@@ -207,8 +215,9 @@ void NodeTable::Rename(const Entry& from, const Entry& to, bool exchange) {
     const std::unique_lock lock(mutex_);
     const uint32_t moved = FindChild(IndexOf(from.parent), from.name);
     const uint32_t target = FindChild(IndexOf(to.parent), to.name);
-    Detach(target);
-    Detach(moved);
+    if (moved == target) return;
+
+    if (!exchange) Detach(target);
     Move(moved, to);
     if (exchange) Move(target, from);
     Collect(IndexOf(from.parent));

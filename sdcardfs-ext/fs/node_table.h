@@ -85,6 +85,7 @@ class NodeTable {
     uint32_t FindChild(uint32_t parent, std::string_view name) const;
     bool IsBelow(uint32_t index, uint32_t ancestor) const;
     ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower);
+    void Unindex(uint32_t index);
     void Detach(uint32_t index);
     void Move(uint32_t index, const Entry& to);
     void Collect(uint32_t index);

@@ -61,8 +61,12 @@ ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name
                                  const char* new_name, unsigned int flags) {
     // A hidden target comes first, as it does when the gate refuses its lookup.
     TRY(guard_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
-    TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, parent, name));
-    TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, new_parent, new_name));
+    const Tag tag = TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, parent, name));
+    const Tag new_tag =
+            TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, new_parent, new_name));
+    TRY(guard_.CheckSpelling(new_parent, new_name));
+    // Files moved there would be hidden under the shared directory.
+    if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
     if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
 
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));

@@ -61,6 +61,15 @@ ErrnoOr<Tag> Tagger::OfChild(const Tag& parent, std::string_view name) const {
     return TagBySpelling(parent, WithoutAliases(known.ok() ? *known : name), key_);
 }
 
+bool Tagger::IsSpecialAlias(const Tag& parent, std::string_view name) const {
+    const std::string plain = WithoutAliases(name);
+    if ((parent.flags & EXTFUSE_TAG_INHERIT) != 0 || plain == name) return false;
+
+    const Tag tag = TagBySpelling(parent, plain, key_);
+    return sdcard_zone_of(&tag) >= SDCARD_ZONE_USER &&
+           sdcard_zone_of(&tag) < SDCARD_ZONE_ANDROID_SHARED;
+}
+
 ErrnoOr<Tag> Tagger::OfPath(std::string_view path) const {
     Tag tag = root_;
     while (!path.empty() && (tag.flags & EXTFUSE_TAG_INHERIT) == 0) {

@@ -25,6 +25,10 @@ class Tagger {
     // `path` is relative to the lower root, and has no "." or ".." in it.
     ErrnoOr<Tag> OfPath(std::string_view path) const;
 
+    // Whether `name` has the tag of a special directory only as an alias. Where the lower file
+    // system sees no alias in it, creating it would make a second such directory.
+    bool IsSpecialAlias(const Tag& parent, std::string_view name) const;
+
   private:
     ErrnoOr<unique_fd> OpenDirectory(const Tag& tag) const;
     // The name that the rules know the file by, or ENOENT if it has none or does not exist.

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "fs/lower_tree.h"
+#include "fs/page_caches.h"
 #include "fs/tagger.h"
 #include "policy/policy.h"
 
@@ -25,6 +26,7 @@ class Volume {
     const LowerTree& lower;
     const Tagger& tagger;
     const Policy& policy;
+    mutable PageCaches page_caches;
 
     // Whether the directory with this tag shows the shared OBB directory in place of its own.
     bool IsGraft(const Tag& tag) const {

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// The command line, the covers file and the system property.
+
+#include <android-base/strings.h>
+#include <gtest/gtest.h>
+
+#include "daemon/covers.h"
+#include "daemon/options.h"
+#include "daemon/platform.h"
+#include "testing/scratch.h"
+
+namespace android::sdcardfs {
+namespace {
+
+Result<Options> Parse(const std::string& line) {
+    return ParseOptions(base::Split("sdcardfs-ext " + line, " "));
+}
+
+TEST(OptionsTest, TakesVoldsCommandLine) {
+    const auto options = Parse("-u 1023 -g 1015 -m -w -G -i /data/media emulated");
+    ASSERT_TRUE(options.ok()) << options.error();
+    EXPECT_EQ(options->uid, 1023U);
+    EXPECT_EQ(options->gid, 1015U);
+    EXPECT_EQ(options->view_flags, SDCARD_MULTI_USER | SDCARD_FULL_WRITE | SDCARD_DEFAULT_NORMAL);
+    EXPECT_EQ(options->source, "/data/media");
+    EXPECT_EQ(options->label, "emulated");
+    EXPECT_FALSE(options->per_uid());
+    EXPECT_TRUE(options->shares_obb());
+}
+
+TEST(OptionsTest, APerUidMountSharesNoObb) {
+    const auto options = Parse("-u 1 -g 1 -m /s l --mount /m --accel=none --default-grant=read");
+    ASSERT_TRUE(options.ok()) << options.error();
+    EXPECT_EQ(options->mount_point, "/m");
+    EXPECT_EQ(options->tier, Tier::kNone);
+    EXPECT_EQ(options->default_grant, SDCARD_GRANT_READ);
+    EXPECT_FALSE(options->shares_obb());
+}
+
+TEST(OptionsTest, NamesEachMistake) {
+    const std::pair<const char*, const char*> kCases[] = {
+            {"-g 1 /s l", "-u and -g are required"},
+            {"-u 0 -g 1 /s l", "-u needs a number from 1 to 4294967294, not '0'"},
+            {"-u 1 -g 0x10 /s l", "-g needs a number from 1 to 4294967294, not '0x10'"},
+            {"-u 1 -g 1 -U -1 /s l", "-U needs a number from 0 to 42949, not '-1'"},
+            {"-u 1 -g 1 -P /s l", "unknown option -P"},
+            {"-u 1 -g 1 --fast /s l", "unknown option --fast"},
+            {"-u 1 -g 1 /s l --mount", "--mount needs a value"},
+            {"-u 1 -g 1 --mount= /s l", "--mount needs a path"},
+            {"-u 1 -g 1 /s", "SOURCE and LABEL are required"},
+            {"-u 1 -g 1 /s l x", "unexpected argument 'x'"},
+            {"-u 1 -g 1 /s ../l", "LABEL must be a file name, not '../l'"},
+            {"-u 1 -g 1 --accel=on /s l",
+             "--accel: 'on' is not one of auto, bpf, passthrough and none"},
+            {"-u 1 -g 1 --covers=c /s l", "--covers and --cover-root go together"},
+            {"-u 1 -g 1 --covers=c --cover-root=r /s l", "--covers needs --mount"},
+    };
+    for (const auto& [line, message] : kCases) EXPECT_EQ(ErrorOf(Parse(line)), message);
+}
+
+TEST(CoversTest, ReadsFolders) {
+    const std::vector<std::string> expected = {"Android/obb", "My Games"};
+    EXPECT_EQ(ParseCovers("# games\r\nAndroid/obb/\r\nMy Games # loose\r\n").value(), expected);
+    EXPECT_EQ(ParseCovers(".").value(), std::vector<std::string>{"."});
+}
+
+TEST(CoversTest, NamesTheLineOfAMistake) {
+    const std::pair<const char*, const char*> kCases[] = {
+            {"Games\ndcim/Camera", "line 2: 'dcim/Camera' would take DCIM out of scoped storage"},
+            {"Android", "line 1: 'Android' would take Android/media out of scoped storage"},
+            {"Games\ngames/roms", "line 2: 'games/roms' overlaps 'Games'"},
+            {".\nGames", "line 2: 'Games' overlaps '.'"},
+            {"/Games", "line 1: '/Games' is not a plain path below a user's storage"},
+            {"a/../DCIM", "line 1: 'a/../DCIM' is not a plain path below a user's storage"},
+    };
+    for (const auto& [text, message] : kCases) EXPECT_EQ(ErrorOf(ParseCovers(text)), message);
+}
+
+TEST(PropertyTest, CapsTheTier) {
+    EXPECT_EQ(TierCap(""), Tier::kBpf);
+    EXPECT_EQ(TierCap("passthrough"), Tier::kPassthrough);
+    EXPECT_EQ(TierCap("off"), Tier::kNone);
+    EXPECT_EQ(TierCap("a mistake"), Tier::kNone);
+}
+
+}  // namespace
+}  // namespace android::sdcardfs

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/sandbox.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+namespace android::sdcardfs {
+namespace {
+
+const char* Outcome(long result) {
+    return result >= 0 ? "ok" : errno == ENOSYS ? "refused" : "failed";
+}
+
+[[noreturn]] void ReportFromSandbox() {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !EnterSandbox().ok()) _exit(1);
+
+    std::thread([] { fprintf(stderr, "thread ok, "); }).join();
+    fprintf(stderr, "unix %s, ", Outcome(socket(AF_UNIX, SOCK_DGRAM, 0)));
+    fprintf(stderr, "inet %s, ", Outcome(socket(AF_INET, SOCK_DGRAM, 0)));
+    fprintf(stderr, "exec %s, ", Outcome(execl("/nonexistent", "x", nullptr)));
+    fprintf(stderr, "fork %s", Outcome(fork()));
+    _exit(0);
+}
+
+TEST(SandboxDeathTest, AllowsThreadsButNoProcessOrNetwork) {
+    EXPECT_EXIT(ReportFromSandbox(), testing::ExitedWithCode(0),
+                "thread ok, unix ok, inet refused, exec refused, fork refused");
+}
+
+}  // namespace
+}  // namespace android::sdcardfs

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/node_table.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "testing/scratch.h"
+
+namespace android::sdcardfs {
+namespace {
+
+class NodeTableTest : public testing::Test {
+  protected:
+    NodeId Look(NodeId parent, std::string_view name, uint64_t ino = 7) {
+        return table_->Remember({parent, name, name}, {ino, S_IFDIR}).value_or(0);
+    }
+    void Rename(NodeId parent, std::string_view name, NodeId to, std::string_view new_name,
+                bool exchange = false) {
+        table_->Rename({parent, name, name}, {to, new_name, new_name}, exchange);
+    }
+    std::string Path(NodeId id) const {
+        const auto node = table_->PathOf(id);
+        return node.ok() ? node->path + (node->unlinked ? " (unlinked)" : "") : "stale";
+    }
+    // As a new process would, knowing nothing but the memory.
+    void TakeOver() { table_ = *NodeTable::Adopt(unique_fd(dup(table_->memory().get()))); }
+
+    std::unique_ptr<NodeTable> table_ = *NodeTable::Create({2, S_IFDIR});
+};
+
+TEST_F(NodeTableTest, EachSpellingIsANodeOfTheSameFile) {
+    const NodeId plain = Look(kRootNode, "abc");
+    const NodeId capital = *table_->Remember({kRootNode, "ABC", "abc"}, {7, S_IFDIR});
+    EXPECT_EQ(Look(kRootNode, "abc"), plain);
+    EXPECT_NE(capital, plain);
+    EXPECT_EQ(Path(Look(capital, "x")), "abc/x");
+}
+
+TEST_F(NodeTableTest, ANodeLastsUntilItsLookupsAndChildrenAreGone) {
+    const NodeId dir = Look(kRootNode, "dir");
+    const NodeId file = Look(dir, "file");
+    Look(dir, "file");
+    EXPECT_TRUE(table_->Forget(dir, 1));
+    EXPECT_FALSE(table_->Forget(file, 1));
+    EXPECT_EQ(Path(file), "dir/file");
+    EXPECT_TRUE(table_->Forget(file, 1));
+    EXPECT_EQ(table_->size(), 1U);
+
+    // The slots are used again, but not the ids.
+    Look(Look(kRootNode, "dir"), "file");
+    EXPECT_EQ(Path(dir), "stale");
+    EXPECT_EQ(Path(file), "stale");
+    EXPECT_EQ(CodeOf(table_->Remember({dir, "x", "x"}, {})), ESTALE);
+}
+
+TEST_F(NodeTableTest, AnotherLowerFileIsAnotherNode) {
+    const NodeId old = Look(kRootNode, "a", 7);
+    EXPECT_EQ(Path(Look(kRootNode, "a", 8)), "a");
+    EXPECT_EQ(Path(old), "a (unlinked)");
+}
+
+TEST_F(NodeTableTest, DescendantsFollowAMove) {
+    const NodeId from = Look(kRootNode, "from");
+    const NodeId to = Look(kRootNode, "to");
+    const NodeId leaf = Look(Look(from, "tree"), "leaf");
+    const NodeId replaced = Look(to, "place");
+    Rename(from, "tree", to, "place");
+    EXPECT_EQ(Path(leaf), "to/place/leaf");
+    EXPECT_EQ(Path(replaced), "to/place (unlinked)");
+    EXPECT_FALSE(table_->Find(from, "tree"));
+
+    Rename(kRootNode, "from", to, "place", true);
+    EXPECT_EQ(Path(leaf), "from/leaf");
+    EXPECT_EQ(Path(from), "to/place");
+}
+
+TEST_F(NodeTableTest, NeverMakesACycle) {
+    const NodeId outer = Look(kRootNode, "outer");
+    Rename(kRootNode, "outer", Look(outer, "inner"), "x");
+    EXPECT_EQ(Path(outer), "outer (unlinked)");
+}
+
+TEST_F(NodeTableTest, IdsNamesAndCountsSurviveATakeOver) {
+    const std::string longest(255, 'n');
+    const NodeId dir = Look(kRootNode, longest);
+    table_->Forget(Look(dir, "leaves a gap"), 1);
+    const NodeId file = Look(dir, "file");
+    Look(dir, "file");
+    const NodeId removed = Look(dir, "removed");
+    table_->Unlink(dir, "removed");
+
+    TakeOver();
+    for (int i = 0; i < 100; i++) Look(kRootNode, std::string(i + 1, 'x'));
+    EXPECT_EQ(table_->Find(dir, "file"), file);
+    EXPECT_EQ(Path(removed), longest + "/removed (unlinked)");
+    EXPECT_FALSE(table_->Find(dir, "removed"));
+    EXPECT_FALSE(table_->Forget(file, 1));
+    EXPECT_TRUE(table_->Forget(file, 1));
+}
+
+TEST_F(NodeTableTest, SurvivesItsProcessBeingKilledAtAnyMoment) {
+    const NodeId kept = Look(Look(kRootNode, "dir"), "kept");
+    const NodeId mover = Look(kRootNode, "a");
+    std::minstd_rand random(1);
+    for (int round = 0; round < 50; round++) {
+        unique_fd started;
+        unique_fd tell;
+        ASSERT_TRUE(base::Pipe(&started, &tell));
+        const pid_t child = fork();
+        ASSERT_GE(child, 0);
+        while (child == 0) {
+            const NodeId dir = Look(kRootNode, std::string(1 + random() % 255, 'd'));
+            const NodeId file = Look(dir, std::to_string(random()));
+            table_->Forget(dir, 1);
+            table_->Forget(file, 1);
+            const std::string name = table_->LowerNameOf(mover).value_or("");
+            Rename(kRootNode, name, kRootNode, name == "a" ? "the other name" : "a");
+            tell.reset();
+        }
+        tell.reset();
+        char end = 0;
+        ASSERT_EQ(read(started.get(), &end, 1), 0);
+        usleep(random() % 500);
+        kill(child, SIGKILL);
+        waitpid(child, nullptr, 0);
+
+        TakeOver();
+        ASSERT_EQ(Path(kept), "dir/kept");
+        ASSERT_TRUE(Path(mover) == "a" || Path(mover) == "the other name") << Path(mover);
+    }
+}
+
+TEST(NodeStoreTest, RefusesMemoryThatIsNotATable) {
+    const TemporaryFile file;
+    EXPECT_EQ(ErrorOf(NodeTable::Adopt(unique_fd(dup(file.fd)))),
+              "the node table has another size");
+}
+
+}  // namespace
+}  // namespace android::sdcardfs
