@@ -11,16 +11,23 @@ from pathlib import Path
 from tools import cache, paths
 from tools.process import JOBS, capture, run, say
 
+# The headers in kernel/ and bpf_progs/ are kernel C, which checkpatch covers.
+_OUR_HEADERS = "(sdcardfs-ext|vts-tests|perf)/"
+
+
+def _without_checkout(value: object) -> str:
+    """So that a fresh clone, as CI makes, finds what passed in the last one."""
+    return repr(value).replace(str(paths.out_dir()), "OUT").replace(str(paths.ROOT), "ROOT")
+
 
 def check() -> str:
     """Returns the findings."""
     database = paths.cmake_dir() / "compile_commands.json"
     if not database.exists():
         return ""
-    # The headers in kernel/ and bpf_progs/ are kernel C, which checkpatch covers.
-    headers = f"^{re.escape(str(paths.ROOT))}/(sdcardfs-ext|vts-tests|perf)/"
+    headers = f"^{re.escape(str(paths.ROOT))}/{_OUR_HEADERS}"
     tidy = ["clang-tidy-19", "--quiet", f"-p={database.parent}", f"--header-filter={headers}"]
-    settings = (tidy, run([tidy[0], "--version"]), (paths.ROOT / ".clang-tidy").read_text())
+    settings = (_OUR_HEADERS, run([tidy[0], "--version"]), (paths.ROOT / ".clang-tidy").read_text())
     dependencies = parse_dependencies(run(["ninja", "-t", "deps"], cwd=paths.cmake_dir()))
     passed = paths.cache_dir() / "clang-tidy"
     passed.mkdir(parents=True, exist_ok=True)
@@ -37,8 +44,8 @@ def check() -> str:
         commands.setdefault(unit["file"], []).append(unit["command"])
     pending = {}
     for source, variants in commands.items():
-        inputs = [fingerprint(file) for file in sorted(set(dependencies[source]))]
-        stamp = passed / cache.digest(settings, variants, inputs)
+        inputs = sorted(map(fingerprint, set(dependencies[source])))
+        stamp = passed / cache.digest(_without_checkout((settings, variants)), inputs)
         if not stamp.exists():
             pending[stamp] = source
 
