@@ -19,10 +19,12 @@ _EARLY_PACKAGES = (
     *("libelf-dev", "make", "meson", "ninja-build", "perl", "xz-utils", "zlib1g-dev", "zstd"),
 )
 _LATE_PACKAGES = (
-    *("clang-19", "cmake", "lld-19", "llvm-19", "e2fsprogs", "qemu-system-x86"),
+    *("ccache", "clang-19", "cmake", "lld-19", "llvm-19", "e2fsprogs", "qemu-system-x86"),
     *(f"android-lib{name}-dev" for name in ("base", "cutils", "log", "ziparchive")),
     *("libcap-dev", "libfmt-dev", "libgmock-dev", "libgtest-dev", "libjsoncpp-dev"),
 )
+
+_LAUNCHER = "CMAKE_CXX_COMPILER_LAUNCHER"
 
 KERNEL_TARGET = "kernel"
 
@@ -77,9 +79,16 @@ def _configure(libbpf: Path, libfuse: Path) -> None:
     command += [f"-D{name}={value}" for name, value in settings.items()]
 
     def configure() -> None:
-        run(command, failure="CMake cannot configure the project")
+        launcher = {_LAUNCHER: os.environ.get(_LAUNCHER, _ccache())}
+        run(command, env=launcher, failure="CMake cannot configure the project")
 
     cache.if_changed(paths.cmake_dir() / "configured.stamp", cache.digest(command), configure)
+
+
+def _ccache() -> str:
+    """A CMake list that runs ccache so that a checkout in another folder gets the same objects."""
+    settings = [f"CCACHE_DIR={paths.cache_dir()}/ccache", f"CCACHE_BASEDIR={paths.ROOT}"]
+    return ";".join(["env", *settings, "CCACHE_NOHASHDIR=1", "ccache"])
 
 
 def _ninja(targets: Sequence[str]) -> None:

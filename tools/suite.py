@@ -12,6 +12,7 @@ from tools.process import DevError, report, say
 from tools.results import Results
 
 _HOST_TIMEOUT = 300
+_GUEST_TIMEOUT = 1800
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
 
 # Runs every program, whatever became of those before it.
@@ -69,7 +70,7 @@ def _host_gtest(results: Results, program: str) -> None:
 
 def _guest_gtests(results: Results, *, patched: bool) -> None:
     command = ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *_programs("guest")]
-    guest = Guest(command, patched=patched, cwd=paths.ROOT)
+    guest = Guest(command, patched=patched, timeout=_GUEST_TIMEOUT, cwd=paths.ROOT)
     name = f"{guest.kernel} kernel"
     say(f"running the guest tests on the {name}")
     output = bytearray()
