@@ -27,3 +27,4 @@ endforeach()
 
 write_test_lists()
 add_programs_target()
+add_guest_tests_target()

@@ -20,7 +20,7 @@ function(add_bpf_object name source)
             -I "${PROJECT_SOURCE_DIR}/sdcardfs-ext/libextfuse/include"
             -isystem "${LIBBPF_PREFIX}/include"
             -isystem "${UAPI_INCLUDE_DIR}"
-            -idirafter "/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"
+            -idirafter "${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"
             -MD -MF "${unstripped}.d" -c "${source}" -o "${unstripped}"
         DEPENDS "${source}"
         DEPFILE "${unstripped}.d"

@@ -13,17 +13,19 @@ function(import_library name file include_dirs)
         INTERFACE_LINK_LIBRARIES "${ARGN}")
 endfunction()
 
-set(system_libs "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+set(system_headers "${CMAKE_SYSROOT}/usr/include")
+set(system_libs "${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+set(android_headers "${system_headers}/android")
 set(android_libs "${system_libs}/android")
-set(CMAKE_BUILD_RPATH "${android_libs}")
+set(CMAKE_BUILD_RPATH "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/android")
 
-import_library(android::log "${android_libs}/liblog.so" /usr/include/android)
-import_library(android::base "${android_libs}/libbase.so" /usr/include/android android::log fmt)
-import_library(android::cutils "${android_libs}/libcutils.so" /usr/include/android android::log)
-import_library(android::ziparchive "${android_libs}/libziparchive.so" /usr/include/android
+import_library(android::log "${android_libs}/liblog.so" "${android_headers}")
+import_library(android::base "${android_libs}/libbase.so" "${android_headers}" android::log fmt)
+import_library(android::cutils "${android_libs}/libcutils.so" "${android_headers}" android::log)
+import_library(android::ziparchive "${android_libs}/libziparchive.so" "${android_headers}"
     android::base ZLIB::ZLIB)
 import_library(cap::cap "${system_libs}/libcap.so" "")
-import_library(jsoncpp::jsoncpp "${system_libs}/libjsoncpp.so" /usr/include/jsoncpp)
+import_library(jsoncpp::jsoncpp "${system_libs}/libjsoncpp.so" "${system_headers}/jsoncpp")
 import_library(fuse3::fuse3 "${LIBFUSE_PREFIX}/lib/libfuse3.a" "${LIBFUSE_PREFIX}/include/fuse3"
     Threads::Threads ${CMAKE_DL_LIBS})
 import_library(bpf::libbpf "${LIBBPF_PREFIX}/lib/libbpf.a"

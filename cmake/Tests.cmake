@@ -46,3 +46,10 @@ function(add_programs_target)
     endwhile()
     add_custom_target(programs DEPENDS ${programs})
 endfunction()
+
+# Target "guest-tests": those programs and the BPF objects, without the programs under test.
+function(add_guest_tests_target)
+    get_property(tests GLOBAL PROPERTY guest_tests)
+    get_property(objects GLOBAL PROPERTY BPF_OBJECTS)
+    add_custom_target(guest-tests DEPENDS ${tests} ${objects})
+endfunction()

@@ -7,7 +7,8 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -66,12 +67,39 @@ def download(packages: Callable[[], Sequence[str]], directory: Path) -> None:
 
 
 def unpack_source(package: str, suite: str, directory: Path) -> Path:
-    """Unpacks a source package of another suite, leaving the system's apt state alone."""
-    with tempfile.TemporaryDirectory(dir=directory) as name:
+    """Unpacks a source package of another suite."""
+    failure = f"cannot get {package}: apt's mirror must carry the sources of Debian {suite}"
+    with _private_state(directory, "deb-src", suite) as (state, apt_get):
+        run([*apt_get, "update", "--error-on=any"], failure=failure)
+        run([*apt_get, "source", "--download-only", package], cwd=state, failure=failure)
+        run(["dpkg-source", "--extract", next(state.glob("*.dsc")), directory / package])
+    return directory / package
+
+
+def unpack_foreign(architecture: str, packages: Sequence[str], root: Path) -> None:
+    """Unpacks packages of another architecture and all they depend on. Runs none of it."""
+    failure = f"cannot get packages: apt's mirror must carry Debian bookworm for {architecture}"
+    with _private_state(root, "deb", "bookworm") as (state, native_apt_get):
+        (state / "status").touch()
+        apt_get = [*native_apt_get, "-o", f"Dir::State::Status={state}/status"]
+        apt_get += ["-o", f"APT::Architecture={architecture}"]
+        apt_get += ["-o", f"APT::Architectures={architecture}"]
+        run([*apt_get, "update", "--error-on=any"], failure=failure)
+        download_only = ["install", "-y", "--download-only", "--no-install-recommends"]
+        run([*apt_get, *download_only, *packages], failure=failure)
+        for deb in sorted(state.glob("archives/*.deb")):
+            run(["dpkg-deb", "--extract", deb, root])
+
+
+@contextmanager
+def _private_state(parent: Path, kind: str, suite: str) -> Iterator[tuple[Path, list[str]]]:
+    """A temporary directory, and an apt-get that uses it and leaves the system's state alone."""
+    with tempfile.TemporaryDirectory(dir=parent) as name:
         state = Path(name)
-        (state / "lists/partial").mkdir(parents=True)
+        for directory in ("archives/partial", "lists/partial"):
+            (state / directory).mkdir(parents=True)
         (state / "sources.list").write_text(
-            f"deb-src [signed-by={_KEYRING}] {_with_current_lists(_mirror)} {suite} main\n"
+            f"{kind} [signed-by={_KEYRING}] {_with_current_lists(_mirror)} {suite} main\n"
         )
         apt_get = ["apt-get", *_RETRIES]
         for option in (
@@ -81,11 +109,7 @@ def unpack_source(package: str, suite: str, directory: Path) -> Path:
             f"Dir::Cache={state}",
         ):
             apt_get += ["-o", option]
-        failure = f"cannot get {package}: apt's mirror must carry the sources of Debian {suite}"
-        run([*apt_get, "update", "--error-on=any"], failure=failure)
-        run([*apt_get, "source", "--download-only", package], cwd=state, failure=failure)
-        run(["dpkg-source", "--extract", next(state.glob("*.dsc")), directory / package])
-    return directory / package
+        yield state, apt_get
 
 
 def _mirror() -> str:

@@ -5,12 +5,13 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from tools import apt, cache, fuse_module, libraries, linux, paths
+from tools import apt, arm64_kernel, cache, cross, fuse_module, libraries, linux, paths
+from tools.arch import ARM64, X86_64, Arch
 from tools.process import JOBS, DevError, run
 
 # Enough for the kernel and the libraries, which then build while the large packages install.
@@ -20,8 +21,7 @@ _EARLY_PACKAGES = (
 )
 _LATE_PACKAGES = (
     *("ccache", "clang-19", "cmake", "lld-19", "llvm-19", "e2fsprogs", "qemu-system-x86"),
-    *(f"android-lib{name}-dev" for name in ("base", "cutils", "log", "ziparchive")),
-    *("libcap-dev", "libfmt-dev", "libgmock-dev", "libgtest-dev", "libjsoncpp-dev"),
+    *libraries.PACKAGES,
 )
 
 _LAUNCHER = "CMAKE_CXX_COMPILER_LAUNCHER"
@@ -49,11 +49,23 @@ def build(targets: Sequence[str] = ()) -> None:
             driver = pool.submit(fuse_module.build) if KERNEL_TARGET in targets else None
             libbpf = libraries.libbpf()
             installed.result()
-            _configure(libbpf, libfuse.result())
+            _configure(X86_64, {"LIBBPF_PREFIX": libbpf, "LIBFUSE_PREFIX": libfuse.result()})
             if cmake_targets := [target for target in targets if target != KERNEL_TARGET]:
-                _ninja(cmake_targets)
+                _ninja(X86_64, cmake_targets)
             if driver:
                 driver.result()
+
+
+def build_for_arm(arch: Arch) -> None:
+    """Builds the arm64 kernel and programs, and the guest tests for `arch`."""
+    with output_lock():
+        prepare_host()
+        apt.install([*_LATE_PACKAGES, "qemu-system-arm"])
+        for each in dict.fromkeys((ARM64, arch)):
+            _configure(each, cross.cmake_settings(each))
+        _ninja(ARM64, ["programs"])
+        _ninja(arch, ["guest-tests"])
+        arm64_kernel.build()
 
 
 def prepare_host() -> None:
@@ -66,23 +78,23 @@ def prepare_host() -> None:
     apt.install(_EARLY_PACKAGES)
 
 
-def _configure(libbpf: Path, libfuse: Path) -> None:
+def _configure(arch: Arch, arch_settings: Mapping[str, str | Path]) -> None:
+    directory = arch.out_dir / "cmake"
     settings = {
         "CMAKE_C_COMPILER": "clang-19",
         "CMAKE_CXX_COMPILER": "clang++-19",
-        "OUT_DIR": paths.out_dir(),
-        "LIBBPF_PREFIX": libbpf,
-        "LIBFUSE_PREFIX": libfuse,
+        "OUT_DIR": arch.out_dir,
+        **arch_settings,
         "UAPI_INCLUDE_DIR": linux.source() / "uapi",
     }
-    command = ["cmake", "--fresh", "-GNinja", f"-S{paths.ROOT}", f"-B{paths.cmake_dir()}"]
+    command = ["cmake", "--fresh", "-GNinja", f"-S{paths.ROOT}", f"-B{directory}"]
     command += [f"-D{name}={value}" for name, value in settings.items()]
 
     def configure() -> None:
         launcher = {_LAUNCHER: os.environ.get(_LAUNCHER, _ccache())}
         run(command, env=launcher, failure="CMake cannot configure the project")
 
-    cache.if_changed(paths.cmake_dir() / "configured.stamp", cache.digest(command), configure)
+    cache.if_changed(directory / "configured.stamp", cache.digest(command), configure)
 
 
 def _ccache() -> str:
@@ -91,11 +103,11 @@ def _ccache() -> str:
     return ";".join(["env", *settings, "CCACHE_NOHASHDIR=1", "ccache"])
 
 
-def _ninja(targets: Sequence[str]) -> None:
+def _ninja(arch: Arch, targets: Sequence[str]) -> None:
     """Shows ninja's progress on stderr, and nothing when there is no work."""
     with subprocess.Popen(
         ["ninja", f"-j{JOBS}", *targets],
-        cwd=paths.cmake_dir(),
+        cwd=arch.out_dir / "cmake",
         env={**os.environ, "NINJA_STATUS": "[%f/%t] "},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import apt, build, demo, lint, series, suite
+from tools import apt, arch, build, demo, dist, lint, series, suite
 from tools.guest import qemu
 from tools.guest.config import DEFAULT_TIMEOUT, Guest
 from tools.process import DevError, report, say
@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("vm", help="run a command as root in the test guest")
     sub.add_argument("--count", action="store_true", help="make the clock count instructions")
-    sub.add_argument("--arch", choices=("x86_64", "arm64"), default="x86_64")
+    sub.add_argument("--arch", choices=arch.BY_NAME, default=arch.X86_64.name)
     sub.add_argument("--kernel", choices=("patched", "stock"), default="patched")
     sub.add_argument("--cpus", type=_positive, metavar="N", help="default: 2, or 1 with --count")
     sub.add_argument(
@@ -83,6 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--no-build", action="store_true", help="use what was last built")
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     sub.set_defaults(action=_vm)
+
+    sub = commands.add_parser("dist", help="pack the programs for other Linux hosts")
+    sub.set_defaults(action=lambda _: print(dist.pack()))
 
     sub = commands.add_parser("series", help="write the kernel patches for git am")
     sub.add_argument("directory", type=Path, metavar="DIR")
@@ -107,10 +110,9 @@ def _vm(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise DevError("name a command to run, as in: ./dev vm -- uname -r")
-    if arguments.arch != "x86_64":
-        raise DevError(f"there is no {arguments.arch} guest yet: use --arch x86_64")
     guest = Guest(
         command,
+        arch=arch.BY_NAME[arguments.arch],
         patched=arguments.kernel == "patched",
         loader=not arguments.no_loader,
         boot_args=arguments.boot_arg,
@@ -118,9 +120,18 @@ def _vm(arguments: argparse.Namespace) -> int:
         cpus=arguments.cpus or (1 if arguments.count else 2),
         timeout=arguments.timeout,
     )
+    if guest.arch is not arch.X86_64 and not guest.patched:
+        raise DevError(f"there is no stock kernel for {guest.arch.name}: use --arch x86_64")
     if not arguments.no_build:
-        build.build([build.KERNEL_TARGET, "all"] if guest.patched else ["all"])
+        _build_for(guest)
     return qemu.run(guest)
+
+
+def _build_for(guest: Guest) -> None:
+    if guest.arch is arch.X86_64:
+        build.build([build.KERNEL_TARGET, "all"] if guest.patched else ["all"])
+    else:
+        build.build_for_arm(guest.arch)
 
 
 def _series(arguments: argparse.Namespace) -> None:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """The patched fs/fuse, built as a module that replaces the stock kernel's built-in driver."""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -57,8 +56,4 @@ def _update_sources(tree: Path) -> None:
     files = {**series.patched_tree(series.pristine_tree()), "fs/fuse/Kbuild": _KBUILD.encode()}
     # The boot option that disables the built-in driver's init function would match ours by name.
     files["fs/fuse/inode.c"] = re.sub(rb"\bfuse_init\b", b"fuse_ext_init", files["fs/fuse/inode.c"])
-    manifest = tree / "sources.json"
-    if manifest.exists():
-        for removed in set(json.loads(manifest.read_text())) - set(files):
-            (tree / removed).unlink(missing_ok=True)
-    series.write_tree(tree, {manifest.name: json.dumps(list(files)).encode(), **files})
+    series.replace_files(tree, files)

@@ -1,11 +1,23 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Static builds of the libraries that are too old in Debian 12."""
+"""The libraries that we link, with static builds of those that are too old in Debian 12."""
 
 import shutil
 from pathlib import Path
 
 from tools import apt, cache, linux
 from tools.process import JOBS, DevError, run
+
+PACKAGES = (
+    *(f"android-lib{name}-dev" for name in ("base", "cutils", "log", "ziparchive")),
+    *("libcap-dev", "libfmt-dev", "libgmock-dev", "libgtest-dev", "libjsoncpp-dev"),
+)
+
+
+def libfuse_source() -> Path:
+    def produce(directory: Path) -> None:
+        apt.unpack_source("fuse3", "trixie", directory)
+
+    return cache.step("libfuse-source", "downloading libfuse", produce) / "fuse3"
 
 
 def libfuse() -> Path:

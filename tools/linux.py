@@ -61,6 +61,20 @@ def _deb(pattern: str) -> Path:
     return next(packages().glob(f"{pattern}_*.deb"))
 
 
+def source_package() -> Path:
+    return _deb(_SOURCE_PACKAGE)
+
+
+def unpack_source(directory: Path) -> None:
+    pipeline(
+        ["dpkg-deb", "--fsys-tarfile", source_package()],
+        ["tar", "-xO", f"./usr/src/{_SOURCE_PACKAGE}.tar.xz"],
+        ["xz", "-dT0"],
+        ["tar", "-x", "--no-same-owner", "--strip-components=1"],
+        cwd=directory,
+    )
+
+
 def source() -> Path:
     """The few parts of the source tree that we use, and in uapi/ headers for user space."""
     deb = _deb(_SOURCE_PACKAGE)

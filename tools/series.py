@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """kernel/ as the changes that it makes to Linux: new files, and patches to existing ones."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -45,6 +46,15 @@ def write_tree(root: Path, tree: Tree) -> None:
         if not path.exists() or path.read_bytes() != content:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+
+
+def replace_files(root: Path, tree: Tree) -> None:
+    """As write_tree, and removes what the last call wrote and `tree` no longer has."""
+    manifest = root / "sources.json"
+    if manifest.exists():
+        for removed in set(json.loads(manifest.read_text())) - set(tree):
+            (root / removed).unlink(missing_ok=True)
+    write_tree(root, {manifest.name: json.dumps(list(tree)).encode(), **tree})
 
 
 def new_files(kernel_dir: Path = KERNEL_DIR) -> Tree:

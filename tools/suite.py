@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """./dev test: the build, the linters, and the tests on the host and in the guest."""
 
+import functools
 import subprocess
 import tempfile
 from pathlib import Path
 
 from tools import build, fuse_module, lint, paths, series, venv
+from tools.arch import ARM64, ARMHF, X86_64, Arch
 from tools.guest import qemu
 from tools.guest.config import Guest
 from tools.process import DevError, report, say
@@ -13,6 +15,7 @@ from tools.results import Results
 
 _HOST_TIMEOUT = 300
 _GUEST_TIMEOUT = 1800
+_ARM_GUEST_TIMEOUT = 3600
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
 
 # Runs every program, whatever became of those before it.
@@ -32,7 +35,10 @@ def test(*, full: bool) -> int:
     for program in _programs("host"):
         _host_gtest(results, program)
     for patched in (True, False):
-        _guest_gtests(results, patched=patched)
+        _guest_gtests(results, X86_64, patched=patched)
+    for arch in (ARM64, ARMHF) if full else ():
+        if results.check(f"{arch.name} build", functools.partial(build.build_for_arm, arch)):
+            _guest_gtests(results, arch, patched=True)
     return results.finish()
 
 
@@ -68,11 +74,12 @@ def _host_gtest(results: Results, program: str) -> None:
     results.add_gtest(program, result.stdout.decode(errors="replace"), result.returncode)
 
 
-def _guest_gtests(results: Results, *, patched: bool) -> None:
+def _guest_gtests(results: Results, arch: Arch, *, patched: bool) -> None:
     command = ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *_programs("guest")]
-    guest = Guest(command, patched=patched, timeout=_GUEST_TIMEOUT, cwd=paths.ROOT)
-    name = f"{guest.kernel} kernel"
-    say(f"running the guest tests on the {name}")
+    timeout = _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
+    guest = Guest(command, arch=arch, patched=patched, timeout=timeout, cwd=paths.ROOT)
+    name = f"{guest.kernel} kernel, {arch.name}"
+    say(f"running the guest tests: {name}")
     output = bytearray()
 
     def tee(data: bytes) -> None:

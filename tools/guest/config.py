@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tools.arch import X86_64, Arch
+
 GIB = 1 << 30
 DEFAULT_TIMEOUT = 900.0
 DEFAULT_DATA_SIZE = 8 * GIB
@@ -13,6 +15,8 @@ DEFAULT_DATA_SIZE = 8 * GIB
 @dataclass(frozen=True)
 class Guest:
     command: Sequence[str]
+    # Whose programs come first in PATH. The kernel is for arch.system.
+    arch: Arch = X86_64
     patched: bool = True
     # False leaves the patched driver without the BPF programs.
     loader: bool = True

@@ -6,7 +6,7 @@ import re
 _REPORT = re.compile(
     r"^\[ *\d+\.\d+\] (BUG:|kernel BUG at|WARNING:|Oops|Kernel panic|general protection fault"
     r"|UBSAN:|INFO: task .* blocked for more than|watchdog: BUG:|rcu: INFO: .* stall"
-    r"|VFS: Busy inodes)"
+    r"|VFS: Busy inodes|CFI failure|Internal error:|Unable to handle kernel)"
 )
 _LINES_BEFORE = 8
 _LINES_AFTER = 70

@@ -6,8 +6,8 @@
 # the host shows the console.
 set -eu
 
-# share VIEW PATH shows the host's PATH, read-only. VIEW is /host, or /open, where the directories
-# in /layers hide the modes of the host's.
+# share VIEW PATH shows the host's PATH, read-only. VIEW is /host, a sysroot below it, or /open,
+# where the directories in /layers hide the modes of the host's.
 share() {
     if [ -d "$1$2" ]; then
         mkdir -p "/new$2"
@@ -44,7 +44,9 @@ assemble_root() {
     mount -t bpf bpf sys/fs/bpf
     mount -t cgroup2 cgroup2 sys/fs/cgroup
     mount -t fusectl fusectl sys/fs/fuse/connections
-    mount -t tracefs tracefs sys/kernel/tracing
+    if [ -d sys/kernel/tracing ]; then
+        mount -t tracefs tracefs sys/kernel/tracing
+    fi
     ln -s /proc/self/fd dev/fd
     ln -s fd/0 dev/stdin
     ln -s fd/1 dev/stdout
@@ -72,6 +74,14 @@ load_programs() {
     fi
 }
 
+start_cpus() {
+    for online in /sys/devices/system/cpu/cpu*/online; do
+        if [ -e "$online" ]; then
+            echo 1 >"$online"
+        fi
+    done
+}
+
 # Copies a pipe to a port. The command cannot have the port itself, which opens only once and so
 # would break /dev/stdout.
 relay() {
@@ -97,6 +107,7 @@ serve() {
         if [ -n "$loader" ]; then
             load_programs
         fi
+        start_cpus
         run_command
     ) </dev/null >stdout 2>stderr
     status=$?

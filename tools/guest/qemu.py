@@ -14,7 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from tools import cache, linux, paths
+from tools import arm64_kernel, cache, linux, paths
+from tools.arch import X86_64
 from tools.guest import console, initramfs
 from tools.guest.config import Guest
 from tools.guest.stream import Sink, Stream
@@ -36,7 +37,10 @@ def write_stderr(data: bytes) -> None:
 
 def run(guest: Guest, stdout: Sink = write_stdout, stderr: Sink = write_stderr) -> int:
     """Returns the command's exit status. Raises DevError on a time-out or a kernel report."""
-    return _boot(guest, stdout, stderr, kvm=not guest.count and _kvm_works())
+    if guest.arch is not X86_64 and not arm64_kernel.image().exists():
+        raise DevError("the arm64 kernel is not built: run this without --no-build")
+    kvm = guest.arch is X86_64 and not guest.count and _kvm_works()
+    return _boot(guest, stdout, stderr, kvm=kvm)
 
 
 def _kvm_works() -> bool:
@@ -72,7 +76,7 @@ def _boot(guest: Guest, stdout: Sink, stderr: Sink, *, kvm: bool) -> int:
 
         command = _machine(guest, kvm=kvm)
         command += ["-initrd", _path_of(initrd), "-serial", f"file:{_path_of(log)}"]
-        command += ["-drive", f"file={_path_of(disk)},if=virtio,format=raw,cache=unsafe"]
+        command += ["-drive", f"file={_path_of(disk)},id=data,if=none,format=raw,cache=unsafe"]
         streams = {}
         guest_ends = []
         for number, sink in enumerate((stdout, stderr), 1):
@@ -127,21 +131,32 @@ def _relay(streams: Mapping[socket.socket, Stream], timeout: float) -> int | str
 
 
 def _machine(guest: Guest, *, kvm: bool) -> list[str]:
-    options = ["console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "hung_task_panic=1"]
-    options += ["no_timer_check", "cryptomgr.notests"]
-    if guest.patched:
-        options.append("initcall_blacklist=fuse_init,virtio_fs_init")
-    options += guest.boot_args
-    command = ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"]
+    options = ["loglevel=5", "panic=-1", "oops=panic", "hung_task_panic=1"]
+    if guest.arch is X86_64:
+        command = ["qemu-system-x86_64", "-kernel", str(linux.boot_files() / "vmlinux")]
+        # With fast string moves the guest copies by the byte, each counted as an instruction.
+        command += ["-cpu", "host" if kvm else "max,-erms,-fsrm"]
+        bus = "pci"
+        options += ["console=ttyS0", "no_timer_check", "cryptomgr.notests"]
+        if guest.cpus > 1 and not kvm:
+            # QEMU can run a stale breakpoint on one CPU while another patches the kernel's code.
+            # Most of that is done at boot, so init.sh starts the other CPUs afterwards.
+            options += ["maxcpus=1", "noreplace-smp"]
+        if guest.patched:
+            options.append("initcall_blacklist=fuse_init,virtio_fs_init")
+    else:
+        command = ["qemu-system-aarch64", "-kernel", str(arm64_kernel.image())]
+        # The HiKey620's core, which also runs 32-bit programs.
+        command += ["-cpu", "cortex-a53", "-machine", "virt"]
+        bus = "device"
+        options.append("console=ttyAMA0")
+    command += ["-append", " ".join([*options, *guest.boot_args])]
+    command += ["-nodefaults", "-no-user-config", "-no-reboot", "-accel", "kvm" if kvm else "tcg"]
     command += ["-display", "none", "-nic", "none", "-m", "2G", "-smp", str(guest.cpus)]
-    command += ["-kernel", str(linux.boot_files() / "vmlinux"), "-append", " ".join(options)]
-    command += ["-device", "virtio-serial-pci,max_ports=3"]
-    share = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
-    command += ["-virtfs", share]
-    if kvm:
-        return [*command, "-accel", "kvm", "-cpu", "host"]
-    # With fast string moves the guest copies by the byte, each counted as an instruction.
-    command += ["-accel", "tcg", "-cpu", "max,-erms,-fsrm"]
+    command += ["-fsdev", "local,id=host,path=/,security_model=none,readonly=on,multidevs=remap"]
+    command += ["-device", f"virtio-9p-{bus},fsdev=host,mount_tag=host"]
+    command += ["-device", f"virtio-blk-{bus},drive=data"]
+    command += ["-device", f"virtio-serial-{bus},max_ports=3"]
     if guest.count:
         command += ["-icount", "shift=0,sleep=off"]
     return command

@@ -15,7 +15,7 @@ from tools import demo, paths
         (["demo", "--obb", "text.obb"], "text.obb is not a zip archive"),
         (["demo", "--obb", "empty.obb"], "empty.obb holds no files"),
         (["vm", "--"], "name a command"),
-        (["vm", "--arch", "arm64", "--", "true"], "no arm64 guest"),
+        (["vm", "--arch", "arm64", "--kernel", "stock", "--", "true"], "no stock kernel for arm64"),
     ],
 )
 def test_mistake_gets_one_line(tmp_path, arguments, message):

@@ -59,14 +59,14 @@ def test_file_systems(tmp_path):
     ]
 
 
-def test_boot_arguments_and_no_loader():
-    script = "cat /proc/cmdline; ls /sys/fs/bpf; ls -d /sys/module/fuse_ext"
+def test_boot_arguments_no_loader_and_cpus():
+    script = "cat /proc/cmdline; ls /sys/fs/bpf; ls -d /sys/module/fuse_ext; nproc"
     options = ["--boot-arg", "test.a=1", "--boot-arg=test.b=2", "--no-loader"]
     result = vm(*options, "--", "sh", "-ec", script)
     assert result.returncode == 0, result.stderr
     command_line, *listings = result.stdout.decode().splitlines()
     assert command_line.endswith(" test.a=1 test.b=2")
-    assert listings == ["/sys/module/fuse_ext"]
+    assert listings == ["/sys/module/fuse_ext", "2"]
 
 
 def test_kernel_warning_fails_a_command_that_succeeded():
