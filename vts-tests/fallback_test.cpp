@@ -12,11 +12,6 @@ constexpr char kSave[] = "0/Android/data/com.example.game/save";
 
 class FallbackTest : public VolumeTest {
   protected:
-    std::string ReadAs(uid_t uid) const {
-        const As caller(uid);
-        return Read(Mounted(kSave));
-    }
-
     void ExpectLowerTier(const std::string& reason) {
         const Finished named = Launch(DaemonArguments({"--accel=bpf"}));
         EXPECT_EQ(named.status, 1);
@@ -31,8 +26,8 @@ class FallbackTest : public VolumeTest {
         EXPECT_TRUE(status["accel"] == "passthrough" || status["accel"] == "none");
         EXPECT_PRED2(Contains, status["reason"], reason);
         EXPECT_PRED2(Contains, Log(), "accel=" + status["accel"] + " (" + status["reason"] + ")");
-        EXPECT_EQ(ReadAs(kGame), "data");
-        EXPECT_EQ(ReadAs(kOther), "ENOENT");
+        EXPECT_EQ(ReadAs(kGame, kSave), "data");
+        EXPECT_EQ(ReadAs(kOther, kSave), "ENOENT");
     }
 };
 
@@ -74,7 +69,7 @@ class DetachTest : public FallbackTest {
 };
 
 TEST_F(DetachTest, MountFailsClosed) {
-    ASSERT_EQ(ReadAs(kGame), "data");
+    ASSERT_EQ(ReadAs(kGame, kSave), "data");
     const unique_fd held = OpenFd(Mounted("0/Android/data/com.example.game"), O_RDONLY);
     ASSERT_NO_FATAL_FAILURE(Detach());
 
@@ -91,7 +86,7 @@ TEST_F(DetachTest, MountFailsClosed) {
 
     // New programs have none of this mount's facts, so they must not answer for it.
     ReloadPrograms();
-    EXPECT_NE(ReadAs(kOther), "data");
+    EXPECT_NE(ReadAs(kOther, kSave), "data");
 }
 
 TEST_F(DetachTest, NextStartTakesALowerTier) {

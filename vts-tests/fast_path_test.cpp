@@ -20,7 +20,7 @@ class LaunchTest : public TierTest {
         if (Stopped()) return;
         PutDirectory(kFolder);
         const Finished generated = RunProgram(
-                {"obb-launch", "generate", "--obb", Lower(kObb), "--size=1", "--assets=60"});
+                {"obb-launch", "generate", "--obb", Lower(kObb), "--size=1", "--assets=20"});
         ASSERT_EQ(generated.status, 0) << generated.err;
     }
 

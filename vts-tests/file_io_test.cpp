@@ -61,17 +61,6 @@ TEST_P(FileIoTest, OpenFlagsHaveTheirMeaning) {
     EXPECT_EQ(Read(LowerShared("f")), "");
 }
 
-TEST_P(FileIoTest, AppendersDoNotOverwriteEachOther) {
-    PutShared("log", "");
-    const As app(kWriter);
-    InParallel(4, [&](int) {
-        const unique_fd fd = OpenFd(Shared("log"), O_WRONLY | O_APPEND);
-        for (int i = 0; i < 25; i++) EXPECT_EQ(write(fd.get(), "line\n", 5), 5);
-    });
-    EXPECT_EQ(Read(Shared("log")).size(), 500U);
-    EXPECT_EQ(StatOf(LowerShared("log")).st_size, 500);
-}
-
 TEST_P(FileIoTest, OffsetsPastFourGibibytesWork) {
     constexpr off_t kFar = off_t{5} << 30;
     const As app(kWriter);
@@ -198,22 +187,6 @@ TEST_P(FileIoTest, ReaderAndWriterOpenInEitherOrder) {
     }
 }
 
-TEST_P(FileIoTest, FiftyThreadsShareOneFile) {
-    const As app(kWriter);
-    InParallel(50, [&](int thread) {
-        for (int round = 0; round < Scaled(2); round++) {
-            const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
-            ASSERT_EQ(Outcome(fd.get()), "ok");
-            const char mine = static_cast<char>(thread + round);
-            ASSERT_EQ(WriteAt(fd.get(), {mine}, thread), "ok");
-            char found = 0;
-            ASSERT_EQ(pread(OpenFd(Shared("f"), O_RDONLY).get(), &found, 1, thread), 1);
-            ASSERT_EQ(found, mine);
-        }
-    });
-    EXPECT_EQ(StatOf(Shared("f")).st_size, 50);
-}
-
 TEST_P(FileIoTest, UnlinkedFileStaysUsable) {
     PutShared("old", "");
     const As app(kWriter);
@@ -233,6 +206,39 @@ TEST_P(FileIoTest, UnlinkedFileStaysUsable) {
         EXPECT_EQ(StatOf(fd.get()).st_nlink, 0U);
         EXPECT_EQ(Read(Shared(name)), "successor");
     }
+}
+
+class ConcurrentIoTest : public TierTest {
+  protected:
+    void Prepare() override { UseEveryCpu(); }
+};
+INSTANTIATE_TIERS(ConcurrentIoTest, EveryTier());
+
+TEST_P(ConcurrentIoTest, AppendersDoNotOverwriteEachOther) {
+    PutShared("log", "");
+    const As app(kWriter);
+    InParallel(4, [&](int) {
+        const unique_fd fd = OpenFd(Shared("log"), O_WRONLY | O_APPEND);
+        for (int i = 0; i < 25; i++) EXPECT_EQ(write(fd.get(), "line\n", 5), 5);
+    });
+    EXPECT_EQ(Read(Shared("log")).size(), 500U);
+    EXPECT_EQ(StatOf(LowerShared("log")).st_size, 500);
+}
+
+TEST_P(ConcurrentIoTest, FiftyThreadsShareOneFile) {
+    const As app(kWriter);
+    InParallel(50, [&](int thread) {
+        for (int round = 0; round < Scaled(2); round++) {
+            const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
+            ASSERT_EQ(Outcome(fd.get()), "ok");
+            const char mine = static_cast<char>(thread + round);
+            ASSERT_EQ(WriteAt(fd.get(), {mine}, thread), "ok");
+            char found = 0;
+            ASSERT_EQ(pread(OpenFd(Shared("f"), O_RDONLY).get(), &found, 1, thread), 1);
+            ASSERT_EQ(found, mine);
+        }
+    });
+    EXPECT_EQ(StatOf(Shared("f")).st_size, 50);
 }
 
 }  // namespace

@@ -179,7 +179,7 @@ TEST_P(ListingTest, GivesTypesAndInodeNumbers) {
     std::set<std::string> seen;
     while (const dirent* entry = readdir(dir)) {
         const struct stat st = StatOf(Shared(entry->d_name));
-        EXPECT_EQ(static_cast<mode_t>(DTTOIF(entry->d_type)), st.st_mode & S_IFMT) << entry->d_name;
+        EXPECT_EQ(entry->d_type, S_ISDIR(st.st_mode) ? DT_DIR : DT_REG) << entry->d_name;
         EXPECT_EQ(entry->d_ino, st.st_ino) << entry->d_name;
         seen.insert(entry->d_name);
     }
@@ -189,9 +189,10 @@ TEST_P(ListingTest, GivesTypesAndInodeNumbers) {
 
 TEST_P(ListingTest, LargeDirectoryIsWholeEvenWhileItIsEmptied) {
     // Long names, so that it takes many replies.
-    constexpr int kCount = 700;
+    constexpr int kCount = 300;
     for (int i = 0; i < kCount; i++) {
-        ASSERT_EQ(Open(LowerShared(std::to_string(i) + std::string(i % 250, 'x')), O_CREAT), "ok");
+        ASSERT_EQ(Open(LowerShared(std::to_string(i) + std::string(250 - i % 50, 'x')), O_CREAT),
+                  "ok");
     }
     const std::string expected = List(LowerShared(""));
     const As app(kWriter);

@@ -116,7 +116,11 @@ std::string WriteAt(int fd, const std::string& data, off_t offset) {
 }
 
 std::string Read(const std::string& path) {
-    const unique_fd fd = OpenFd(path, O_RDONLY);
+    return ReadAt(AT_FDCWD, path);
+}
+
+std::string ReadAt(int dir, const std::string& path) {
+    const unique_fd fd(openat(dir, path.c_str(), O_RDONLY | O_CLOEXEC));
     return fd < 0 ? Outcome(-1) : Read(fd.get());
 }
 

@@ -41,6 +41,9 @@ std::string WriteAt(int fd, const std::string& data, off_t offset);
 std::string Read(const std::string& path);
 std::string Read(int fd);
 
+// Below an open directory, or AT_FDCWD.
+std::string ReadAt(int dir, const std::string& path);
+
 // The sorted names but for "." and "..", with spaces between them, or the errno's name.
 std::string List(const std::string& path);
 // The same from the start of an open directory.

@@ -4,12 +4,24 @@
 
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 
 #include "support/programs.h"
 
 namespace android::sdcardfs::vts {
 namespace {
+
+bool InGuest() {
+    return getenv("SDCARDFS_EXT_GUEST") != nullptr;
+}
+
+void UseCpus(int count) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    for (int cpu = 0; cpu < count; cpu++) CPU_SET(cpu, &cpus);
+    EXPECT_EQ(Outcome(sched_setaffinity(0, sizeof(cpus), &cpus)), "ok");
+}
 
 class Sandbox : public testing::Environment {
   public:
@@ -22,6 +34,8 @@ class Sandbox : public testing::Environment {
         ASSERT_EQ(Outcome(prctl(PR_SET_CHILD_SUBREAPER, 1)), "ok");
         ASSERT_EQ(Outcome(chdir("/")), "ok");
         umask(0);
+        // An emulator can then reuse its translation of our programs from one run to the next.
+        if (InGuest()) personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
         // A generic system image does not load them, even on a kernel that could run them.
         loaded_programs_ = !ProgramsAreLoaded() && LoadPrograms().status == 0;
     }
@@ -38,6 +52,14 @@ class Sandbox : public testing::Environment {
 
 }  // namespace
 
+VolumeTest::VolumeTest() {
+    if (InGuest()) UseCpus(1);
+}
+
+void VolumeTest::UseEveryCpu() {
+    if (InGuest()) UseCpus(CPU_SETSIZE);
+}
+
 void VolumeTest::TearDown() {
     EXPECT_EQ(Outcome(chdir("/")), "ok");
     Stop();
@@ -52,11 +74,15 @@ void VolumeTest::Start(const std::string& tier, const Arguments& options) {
 
 void VolumeTest::CheckStarted(const Finished& launch, const std::string& tier) {
     RecordProperty("accel", tier);
-    const bool in_guest = getenv("SDCARDFS_EXT_GUEST") != nullptr;
-    if (launch.status != 0 && !in_guest && Contains(launch.err, "no " + tier + " tier")) {
+    if (launch.status != 0 && !InGuest() && Contains(launch.err, "no " + tier + " tier")) {
         GTEST_SKIP() << launch.err;
     }
     ASSERT_EQ(launch.status, 0) << launch.err;
+}
+
+std::string VolumeTest::ReadAs(uid_t uid, const std::string& path) const {
+    const As caller(uid);
+    return Read(Mounted(path));
 }
 
 void VolumeTest::Stop() {
@@ -77,6 +103,14 @@ std::vector<Config> EveryTier() {
     return {{"bpf", true}, {"passthrough", true}, {"none", true}};
 }
 
+std::vector<Config> KernelTier() {
+    return {{"bpf", true}};
+}
+
+std::vector<Config> AnyTier() {
+    return {{"auto", true}};
+}
+
 std::vector<Config> EveryTierAndLower() {
     std::vector<Config> configs = EveryTier();
     for (const Config& config : EveryTier()) configs.push_back({config.tier, false});
@@ -88,6 +122,7 @@ void TierTest::SetUp() {
         GTEST_SKIP() << "the file system of " << kScratchRoot << " has no casefold feature";
     }
     PutDirectory("0/Download");
+    Prepare();
     Start(tier());
 }
 

@@ -19,9 +19,14 @@ namespace android::sdcardfs::vts {
 
 // A Volume for one test. The whole run has a private mount namespace. A test ends by unmounting,
 // and fails unless every daemon then exits with status 0.
-class VolumeTest : public testing::Test, protected Volume {
+class VolumeTest : public testing::Test, public Volume {
   protected:
+    VolumeTest();
     void TearDown() override;
+
+    // In the guest, a test and its daemon share one CPU, since waking another costs an emulator
+    // more than the request does. Tests of concurrency call this before they start the daemon.
+    static void UseEveryCpu();
 
     // Launches the daemon with DaemonArguments(options). See CheckStarted().
     void Start(const std::string& tier, const Arguments& options = {});
@@ -29,6 +34,9 @@ class VolumeTest : public testing::Test, protected Volume {
     // for any other reason. The caller must return if Stopped().
     static void CheckStarted(const Finished& launch, const std::string& tier);
     static bool Stopped() { return IsSkipped() || HasFatalFailure(); }
+
+    // Of a path relative to the mount.
+    std::string ReadAs(uid_t uid, const std::string& path) const;
 
     // Unmounts, and waits for the daemon to end.
     void Stop();
@@ -44,12 +52,18 @@ std::string ConfigName(const testing::TestParamInfo<Config>& info);
 
 // On a casefolded lower tree, as /data/media is.
 std::vector<Config> EveryTier();
+std::vector<Config> KernelTier();
+// The best there is, for what no tier has a part in.
+std::vector<Config> AnyTier();
+
 std::vector<Config> EveryTierAndLower();
 
 // Starts with the volume mounted in the tier of the parameter, and with an empty 0/Download.
 class TierTest : public VolumeTest, public testing::WithParamInterface<Config> {
   protected:
     void SetUp() override;
+    // For what must be there before the daemon starts.
+    virtual void Prepare() {}
 
     static const std::string& tier() { return GetParam().tier; }
     // Mounts again, which leaves nothing cached above the lower file system.

@@ -145,6 +145,7 @@ Arguments Volume::DaemonArguments(const Arguments& options) const {
     Arguments arguments = {"-u", id, "-g", id, "-m", "--mount=" + Mounted()};
     arguments.push_back("--packages-list=" + Scratch("system/packages.list"));
     arguments.push_back("--grants=" + Scratch("grants"));
+    arguments.push_back("--state-dir=" + Scratch("state"));
     arguments.insert(arguments.end(), options.begin(), options.end());
     arguments.insert(arguments.end(), {Lower(), "emulated"});
     return arguments;
@@ -159,6 +160,13 @@ Finished Volume::Launch(const Arguments& arguments) {
 
 std::string Volume::Log() const {
     return launched_ ? launched_->err() : "";
+}
+
+void Volume::DropEntries() const {
+    const As root(kRoot);
+    // A remount does that to one file system, where drop_caches would slow the whole machine.
+    constexpr unsigned long kFlags = MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOATIME;
+    EXPECT_EQ(Outcome(mount(nullptr, Mounted().c_str(), nullptr, kFlags, nullptr)), "ok");
 }
 
 void Volume::UnmountAll() const {

@@ -52,6 +52,8 @@ class Volume {
     Finished Launch(const Arguments& arguments);
     // What the daemon last launched has logged so far.
     std::string Log() const;
+    // Empties the mount's dentry and inode caches, but for what is in use.
+    void DropEntries() const;
     // Detaches every mount in the scratch directory.
     void UnmountAll() const;
 

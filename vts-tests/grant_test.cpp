@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// sdcardctl grant and sdcardctl explain.
+
+#include <set>
+
+#include "support/fixture.h"
+
+namespace android::sdcardfs::vts {
+namespace {
+
+constexpr char kShared[] = "0/Download/f";
+constexpr char kObb[] = "0/Android/obb/com.example.game/f";
+constexpr char kData[] = "0/Android/data/com.example.game/f";
+
+class GrantTest : public TierTest {
+  protected:
+    void Prepare() override {
+        for (const char* path : {kShared, kObb, kData, "10/Download/f"}) Put(path, "data");
+    }
+
+    // The grant that `uid` turns out to have.
+    std::string Level(uid_t uid) const {
+        const As caller(uid);
+        if (Open(Mounted(kData), O_RDWR) == "ok") return "full";
+        if (Open(Mounted(kObb), O_RDWR) == "ok") return "installer";
+        if (Open(Mounted(kShared), O_RDWR) == "ok") return "write";
+        return Open(Mounted(kShared), O_RDONLY) == "ok" ? "read" : "none";
+    }
+};
+INSTANTIATE_TIERS(GrantTest, EveryTier());
+
+TEST_P(GrantTest, TakesEffectBeforeItReturnsAndOverridesTheProducts) {
+    for (const char* level : {"full", "installer", "none", "write"}) {
+        Grant(kReader, level);
+        EXPECT_EQ(Level(kReader), level);
+    }
+    Grant(kReader, "default");
+    EXPECT_EQ(Level(kReader), "read");
+
+    Grant(InUser(10, kOther), "read");
+    EXPECT_EQ(ReadAs(InUser(10, kOther), "10/Download/f"), "data");
+    EXPECT_EQ(Level(InUser(10, kOther)), "none");
+    EXPECT_EQ(Level(kOther), "none");
+}
+
+TEST_P(GrantTest, NewPackageInheritsNothingWithItsUid) {
+    Grant(kOther, "full");
+    Grant(10100, "full");
+    Install("com.example.first", 10100);
+    Status();
+    EXPECT_EQ(Level(10100), "none");
+    ASSERT_EQ(Level(kOther), "full");
+
+    Uninstall("com.example.other");
+    Install("com.example.newcomer", kOther);
+    Status();
+    EXPECT_EQ(Level(kOther), "none");
+    ASSERT_NO_FATAL_FAILURE(Restart());
+    EXPECT_EQ(Level(kOther), "none");
+}
+
+class StoredGrantTest : public GrantTest {
+  protected:
+    std::string StateFile() const { return Scratch("state/" + List(Scratch("state"))); }
+};
+INSTANTIATE_TIERS(StoredGrantTest, AnyTier());
+
+TEST_P(StoredGrantTest, SurvivesARestartUnlessTheUidChangedHands) {
+    Grant(kOther, "installer");
+    Grant(kWriter, "none");
+    Grant(kReader, "full");
+    Stop();
+    Uninstall("com.example.reader");
+    Install("com.example.newcomer", kReader);
+    ASSERT_NO_FATAL_FAILURE(Start(tier()));
+    EXPECT_EQ(Level(kOther), "installer");
+    EXPECT_EQ(Level(kWriter), "none");
+    EXPECT_EQ(Level(kReader), "none");
+}
+
+TEST_P(StoredGrantTest, IsOutOfEveryAppsReach) {
+    Grant(kOther, "read");
+    const std::string file = StateFile();
+    ASSERT_TRUE(S_ISREG(StatOf(file).st_mode));
+    {
+        const As app(kManager);
+        EXPECT_EQ(Open(file, O_RDONLY), "EACCES");
+        EXPECT_EQ(Open(file, O_WRONLY), "EACCES");
+    }
+    Stop();
+    const Finished launch = Launch(DaemonArguments({"--state-dir=" + LowerShared("")}));
+    EXPECT_EQ(launch.status, 1);
+    EXPECT_PRED2(Contains, launch.err, "inside the source");
+}
+
+TEST_P(StoredGrantTest, GrantThatCannotBeStoredIsAnErrorAndIsNotGiven) {
+    ASSERT_EQ(Rename(Scratch("state"), Scratch("moved")), "ok");
+    ASSERT_EQ(Write(Scratch("state"), ""), "ok");
+    EXPECT_EQ(Control("grant", {std::to_string(kOther), "full"}).status, 1);
+    EXPECT_EQ(Level(kOther), "none");
+}
+
+TEST_P(StoredGrantTest, OnlyRootAndSystemMayGrant) {
+    const Arguments arguments = {std::to_string(kOther), "full"};
+    for (const uid_t uid : {kOther, kManager, kShell, kMediaRw}) {
+        const Finished finished = Control("grant", arguments, uid);
+        EXPECT_EQ(finished.status, 1) << uid;
+        EXPECT_PRED2(Contains, finished.err, "permission denied");
+    }
+    EXPECT_PRED2(Contains, Control("grant", {std::to_string(kOther), "all"}).err, "'all'");
+    EXPECT_PRED2(Contains, Control("grant", {"12x", "full"}).err, "'12x'");
+    EXPECT_PRED2(Contains, Control("grant", {"99000", "full"}).err, "not an app");
+    EXPECT_EQ(Level(kOther), "none");
+
+    EXPECT_EQ(Control("grant", arguments, kSystem).status, 0);
+    EXPECT_EQ(Level(kOther), "full");
+}
+
+class ExplainTest : public GrantTest {
+  protected:
+    Fields Explain(uid_t uid, const std::string& path) const {
+        const Finished finished = Control("explain", {std::to_string(uid), path, "--json"});
+        EXPECT_EQ(finished.status, 0) << finished.err;
+        return ParseJson(finished.out);
+    }
+};
+INSTANTIATE_TIERS(ExplainTest, AnyTier());
+
+TEST_P(ExplainTest, GivesTheVerdictsOfTheMountAndARuleForEach) {
+    const std::pair<uid_t, std::string> questions[] = {
+            {kGame, kData},   {kInstaller, kData},
+            {kGame, kShared}, {kReader, kShared},
+            {kShell, kObb},   {kWriter, "0/ANDROID/d\u200bata/com.example.game/f"},
+            {99000, kShared}, {kManager, "10/Download/f"},
+    };
+    std::set<std::string> rules;
+    for (const auto& [uid, path] : questions) {
+        SCOPED_TRACE(std::to_string(uid) + " " + path);
+        Fields fields = Explain(uid, path);
+        const auto verdict = [&](const std::string& name) {
+            const std::string key = "verdicts." + name;
+            EXPECT_NE(fields[key + ".why"], "");
+            return fields[key + ".allowed"] == "true" ? "ok" : fields[key + ".error"];
+        };
+        const As caller(uid);
+        EXPECT_EQ(verdict("lookup"), Stat(Mounted(path)));
+        EXPECT_EQ(verdict("read"), Open(Mounted(path), O_RDONLY));
+        EXPECT_EQ(verdict("write"), Open(Mounted(path), O_WRONLY));
+        rules.insert(fields["verdicts.read.rule"]);
+    }
+    // Only the two that ask about another package's data share one.
+    EXPECT_EQ(rules.size(), std::size(questions) - 1);
+}
+
+TEST_P(ExplainTest, FollowsGrantsAndTakesEitherKindOfPath) {
+    EXPECT_EQ(Explain(kOther, Mounted(kShared))["verdicts.read.error"], "EACCES");
+    Grant(kOther, "read");
+    Fields fields = Explain(kOther, "0/Android/../Download/missing");
+    EXPECT_EQ(fields["path"], "/0/Download/missing");
+    EXPECT_EQ(fields["verdicts.read.allowed"], "true");
+    EXPECT_PRED2(Contains, Control("explain", {std::to_string(kOther), kShared}).out,
+                 fields["verdicts.write.why"]);
+
+    EXPECT_EQ(Control("explain", {"0", "../outside"}).status, 1);
+    EXPECT_EQ(Control("explain", {"0", Lower(kShared)}).status, 1);
+    const Finished snoop = Control("explain", {std::to_string(kGame), kData}, kOther);
+    EXPECT_EQ(snoop.status, 1);
+    EXPECT_EQ(snoop.out, "");
+}
+
+}  // namespace
+}  // namespace android::sdcardfs::vts
