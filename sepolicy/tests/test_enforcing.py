@@ -13,6 +13,9 @@ from tools.process import DevError
 
 STAGES = ("loader", "bpf", "passthrough", "none", "views", "adb")
 
+# The daemon goes on without these locks, so the denial is all that shows.
+LOCKS = "allow sdcardd { storage_file storage_stub_file }:dir"
+
 # For the start of each rule, a stage that cannot pass without it.
 NEEDED_BY = {
     "allow bpfloader sysfs_sdcardfs_ext_btf:file": "loader",
@@ -36,7 +39,7 @@ NEEDED_BY = {
     "allow sdcardd sdcardfs_ext_config_file:file": "none",
     "allow sdcardd sdcardfs_ext_data_file:dir": "bpf",
     "allow sdcardd sdcardfs_ext_data_file:file": "bpf",
-    "allow sdcardd storage_stub_file:dir": "views",
+    LOCKS: "views",
     "allow sdcardd system_data_file:dir": "none",
     "allow vold mnt_sdcardfs_ext_file:dir": "none",
     "allow vold sdcardfs_ext_config_file:dir": "none",
@@ -84,7 +87,7 @@ def test_fails_without_the_rule(results, rule):
     source, targets, tclass = re.fullmatch(r"allow (\w+) (.*):(\w+)", rule).groups()
     targets = targets.replace("self", source).replace("domain", "untrusted_app")
     missing = tuple(f"{source} {target}:{tclass} " for target in re.findall(r"\w+", targets))
-    assert results[rule]["error"]
+    assert results[rule]["error"] or rule == LOCKS
     assert any(denial.startswith(missing) for denial in results[rule]["denials"])
 
 
