@@ -28,7 +28,11 @@ def check() -> str:
     headers = f"^{re.escape(str(paths.ROOT))}/{_OUR_HEADERS}"
     tidy = ["clang-tidy-19", "--quiet", f"-p={database.parent}", f"--header-filter={headers}"]
     settings = (_OUR_HEADERS, run([tidy[0], "--version"]), (paths.ROOT / ".clang-tidy").read_text())
-    dependencies = parse_dependencies(run(["ninja", "-t", "deps"], cwd=paths.cmake_dir()))
+    listing = run(["ninja", "-t", "deps"], cwd=paths.cmake_dir())
+    # Under ccache the compiler sees, and reports, relative paths.
+    dependencies: dict[Path, list[str]] = {}
+    for source, files in parse_dependencies(listing).items():
+        dependencies.setdefault((paths.cmake_dir() / source).resolve(), []).extend(files)
     passed = paths.cache_dir() / "clang-tidy"
     passed.mkdir(parents=True, exist_ok=True)
 
@@ -44,7 +48,7 @@ def check() -> str:
         commands.setdefault(unit["file"], []).append(unit["command"])
     pending = {}
     for source, variants in commands.items():
-        inputs = sorted(map(fingerprint, set(dependencies[source])))
+        inputs = sorted(set(map(fingerprint, dependencies[Path(source).resolve()])))
         stamp = passed / cache.digest(_without_checkout((settings, variants)), inputs)
         if not stamp.exists():
             pending[stamp] = source
