@@ -85,7 +85,7 @@ Result<void> Daemon::ResolvePaths() {
     if (!source.ok()) return Error() << "cannot use source " << source.error();
     options_.source = source->path;
     options_.packages_list = TRY(Absolute(options_.packages_list));
-    if (options_.state_dir.empty()) options_.state_dir = DefaultStateDir();
+    if (options_.state_dir.empty()) options_.state_dir = DefaultStateDir(options_.source);
     options_.state_dir = TRY(Absolute(options_.state_dir));
 
     const auto state = FindMount(options_.state_dir);

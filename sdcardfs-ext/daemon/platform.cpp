@@ -12,7 +12,8 @@
 #include <android-base/properties.h>
 #include <android-base/strings.h>
 
-#include "policy/text_file.h"
+#include "common/decimal.h"
+#include "common/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -64,9 +65,10 @@ Result<void> AwaitStorageLayout(const std::string& source) {
     return {};
 }
 
-std::string DefaultStateDir() {
-    const bool has_data = kOnAndroid || access("/data", F_OK) == 0;
-    return has_data ? "/data/misc/sdcardfs_ext" : "/var/lib/sdcardfs-ext";
+std::string DefaultStateDir(const std::string& source) {
+    constexpr char kOnDevices[] = "/data/misc/sdcardfs_ext";
+    const bool usable = access("/data", F_OK) == 0 && !IsWithin(kOnDevices, source);
+    return kOnAndroid || usable ? kOnDevices : "/var/lib/sdcardfs-ext";
 }
 
 }  // namespace android::sdcardfs

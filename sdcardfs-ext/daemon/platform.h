@@ -30,6 +30,7 @@ void AwaitPrograms();
 // On Android, waits a bounded time for installd to have moved /data/media into its present layout.
 Result<void> AwaitStorageLayout(const std::string& source);
 
-std::string DefaultStateDir();
+// Outside `source`, if there is a choice.
+std::string DefaultStateDir(const std::string& source);
 
 }  // namespace android::sdcardfs
