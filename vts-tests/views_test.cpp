@@ -2,6 +2,8 @@
 
 // sdcard's views, where owners and modes carry the policy.
 
+#include <sys/mman.h>
+
 #include <android-base/stringprintf.h>
 
 #include "support/fixture.h"
@@ -111,6 +113,20 @@ TEST_P(ViewsTest, AChangeShowsInTheOthersAtOnce) {
     Install("not.installed", 10100);
     ASSERT_EQ(RunProgram({"sdcardctl", "status", In("read", "")}).status, 0);
     EXPECT_EQ(Shown("write", "0/Android/data/not.installed"), "10100:9997 770");
+}
+
+TEST_P(ViewsTest, ADirtyMappingDoesNotUndoAWriteThroughAnother) {
+    StartViews({"-w"});
+    if (Stopped()) return;
+    const unique_fd mapped = OpenFd(In("write", "0/DCIM/a.jpg"), O_RDWR);
+    const unique_fd written = OpenFd(In("full", "0/DCIM/a.jpg"), O_RDWR);
+    const Mapping mapping(mapped.get(), 5, PROT_READ | PROT_WRITE, MAP_SHARED);
+    ASSERT_EQ(mapping.outcome(), "ok");
+
+    mapping.data()[0] = 'P';
+    ASSERT_EQ(WriteAt(written.get(), "O", 4), "ok");
+    EXPECT_EQ(mapping.Read(), "PhotO");
+    EXPECT_EQ(Read(Lower("0/DCIM/a.jpg")), "PhotO");
 }
 
 TEST_P(ViewsTest, UsersShareTheirObbDirectory) {

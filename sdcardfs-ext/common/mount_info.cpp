@@ -82,10 +82,10 @@ Result<std::vector<MountInfo>> ReadMounts() {
     return ParseMountInfo(text);
 }
 
-void Unmount(const std::string& path, const std::string& source) {
+void Unmount(const std::string& path, const std::string& source, int umount_flags) {
     const auto found = FindMount(path);
-    if (found.ok() && found->mount.source == source && umount2(path.c_str(), MNT_DETACH) != 0 &&
-        errno != EINVAL) {
+    if (found.ok() && found->mount.source == source &&
+        umount2(path.c_str(), MNT_DETACH | umount_flags) != 0 && errno != EINVAL) {
         PLOG(ERROR) << "cannot unmount " << path;
     }
 }

@@ -37,7 +37,7 @@ Result<std::vector<MountInfo>> ReadMounts();
 std::vector<MountInfo> ParseMountInfo(const std::string& text);
 
 // Detaches what is mounted at `path`, if that comes from `source` and not from somebody else.
-void Unmount(const std::string& path, const std::string& source);
+void Unmount(const std::string& path, const std::string& source, int umount_flags = 0);
 
 // Whether `path` is `dir` or below it, by the text alone.
 bool IsWithin(const std::string& path, const std::string& dir);

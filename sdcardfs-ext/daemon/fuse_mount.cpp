@@ -79,7 +79,8 @@ Result<void> FuseMount::Attach() {
 
 void FuseMount::Detach() {
     context_.reset();
-    if (std::exchange(attached_, false)) Unmount(spec_.path, spec_.source);
+    // By force, or a thread that waits for a page under a request of ours could never exit.
+    if (std::exchange(attached_, false)) Unmount(spec_.path, spec_.source, MNT_FORCE);
 }
 
 }  // namespace android::sdcardfs

@@ -59,6 +59,7 @@ ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* 
                                 : std::make_shared<const unique_fd>(TRY(locator_.Open(id, flags)));
 
     if (asked(FUSE_SET_ATTR_SIZE)) {
+        DataChanged(id, attr->st_size, 0);
         TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
         DataChanged(id, attr->st_size, 0);
     }

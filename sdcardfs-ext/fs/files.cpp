@@ -139,6 +139,7 @@ ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, siz
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
     // The kernel's idea of the end is out of date if the file has grown by another name.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
+    DataChanged(id, offset, append ? 0 : static_cast<off_t>(size));
     const iovec part = {const_cast<char*>(data), size};
     const ssize_t count =
             TEMP_FAILURE_RETRY(pwritev2(fd->get(), &part, 1, offset, append ? RWF_APPEND : 0));
@@ -160,6 +161,7 @@ ErrnoOr<void> FileSystem::Sync(fuse_req_t req, NodeId id, int data_only, fuse_fi
 ErrnoOr<void> FileSystem::Allocate(fuse_req_t req, NodeId id, int mode, off_t offset, off_t length,
                                    fuse_file_info* /*file*/) {
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
+    DataChanged(id, offset, length);
     TRY(CheckCall(fallocate(fd->get(), mode, offset, length)));
     DataChanged(id, offset, length);
     fuse_reply_err(req, 0);

@@ -6,6 +6,15 @@
 
 namespace android::sdcardfs {
 
+LowerId Locator::Identify(const struct stat& st) const {
+    // An open file or a backing inode keeps its number, but nothing holds a working directory's or
+    // a cover's. Those go by their path alone, as their verdict does.
+    if (S_ISDIR(st.st_mode) && !binding_ && !volume_.lower.has_stable_inode_numbers()) {
+        return {0, S_IFDIR};
+    }
+    return LowerId::Of(st);
+}
+
 ErrnoOr<unique_fd> Locator::OpenUnlinked(NodeId id, int flags) const {
     SharedFd fd = open_files_.Get(id, false);
     if (fd == nullptr) {
@@ -30,7 +39,7 @@ ErrnoOr<unique_fd> Locator::OpenByPath(NodeId id, int flags) const {
         const bool gone = error == ENOENT || error == ENOTDIR || error == ELOOP || error == EISDIR;
         return Fail(gone ? ESTALE : error);
     }
-    if (LowerId::Of(TRY(Stat(*fd))) != node.lower) return Fail(ESTALE);
+    if (id != kRootNode && Identify(TRY(Stat(*fd))) != node.lower) return Fail(ESTALE);
     return fd;
 }
 

@@ -28,6 +28,9 @@ class Locator {
     // Call before the first request.
     void UseBackingInodes(const extfuse::Binding& binding) { binding_ = binding; }
 
+    // What a node records of its lower file, to tell it from a later one of the same name.
+    LowerId Identify(const struct stat& st) const;
+
     // `flags` is O_PATH, O_RDONLY or O_RDWR. Gives ESTALE if the file is no longer where the node
     // says. Must not be called while holding Moving().
     ErrnoOr<unique_fd> Open(NodeId id, int flags);

@@ -57,7 +57,7 @@ Result<LowerTree> LowerTree::Open(const std::string& path) {
         return ErrnoError() << "cannot use source " << path;
     }
     tree.stacked_ = fs.f_type == OVERLAYFS_SUPER_MAGIC || fs.f_type == FUSE_SUPER_MAGIC;
-    tree.always_folds_case_ = fs.f_type == MSDOS_SUPER_MAGIC || fs.f_type == EXFAT_SUPER_MAGIC;
+    tree.is_fat_ = fs.f_type == MSDOS_SUPER_MAGIC || fs.f_type == EXFAT_SUPER_MAGIC;
     return tree;
 }
 
@@ -98,7 +98,7 @@ ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) con
 }
 
 ErrnoOr<std::string> LowerTree::FindOtherCase(borrowed_fd dir, const char* name) const {
-    if (always_folds_case_) return Fail(ENOENT);
+    if (is_fat_) return Fail(ENOENT);
 
     const ino_t ino = TRY(Stat(dir)).st_ino;
     if (const auto candidates = case_index_->Find(ino, name)) {

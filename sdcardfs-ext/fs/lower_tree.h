@@ -40,6 +40,9 @@ class LowerTree {
     // Whether the tree is itself on a stacking file system, such as overlayfs.
     bool stacked() const { return stacked_; }
 
+    // FAT numbers an inode anew whenever it has dropped out of the kernel's cache.
+    bool has_stable_inode_numbers() const { return !is_fat_; }
+
     // `path` is relative to the root, of any length, and empty for the root.
     ErrnoOr<unique_fd> OpenPath(std::string_view path, int flags) const;
 
@@ -59,7 +62,7 @@ class LowerTree {
     unique_fd root_;
     struct stat root_stat_ = {};
     bool stacked_ = false;
-    bool always_folds_case_ = false;
+    bool is_fat_ = false;
     std::unique_ptr<CaseIndex> case_index_ = std::make_unique<CaseIndex>();
 };
 

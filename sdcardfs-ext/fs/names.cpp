@@ -20,7 +20,7 @@ ErrnoOr<fuse_entry_param> FileSystem::Remember(const Entry& entry, const struct 
                                                const Tag& tag) {
     const struct stat shown = TRY(volume_.Shown(st, tag));
     fuse_entry_param param = {};
-    param.ino = TRY(nodes_->Remember(entry, LowerId::Of(shown)));
+    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown)));
     param.attr = guard_.Present(shown, tag);
     param.attr_timeout = AttributeTimeout(st);
     param.entry_timeout = guard_.gated() ? kForever : 0;

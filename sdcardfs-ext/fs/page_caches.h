@@ -30,7 +30,8 @@ class PageCaches {
     bool Open(uint64_t lower_ino, const Node& node, bool writable);
     void Release(uint64_t lower_ino, const Node& node, bool writable);
 
-    // Call before replying. A `length` of zero reaches to the end.
+    // Call before a change, since dropping a dirty page writes it, and again before replying. A
+    // `length` of zero reaches to the end.
     void Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t length);
 
   private:
