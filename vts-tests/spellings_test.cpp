@@ -71,6 +71,17 @@ TEST_P(SpellingsTest, UnicodeFoldsChangeNoVerdict) {
     EXPECT_EQ(Rename(Mounted("0/And\u200broid"), Mounted("0/Moved")), error);
 }
 
+// Whoever writes to the lower tree can make these, and a listing caches them by their stored names.
+TEST_P(SpellingsTest, DirectoryStoredUnderAnAliasIsProtectedToo) {
+    const std::string alias = "0/And\u200broid/da\u200bta/com.example.\u212aarts";
+    Put(alias + "/f", "secret");
+    EXPECT_EQ(List(Mounted("0/And\u200broid")), "da\u200bta");
+    EXPECT_EQ(List(Mounted("0/And\u200broid/da\u200bta")), "com.example.\u212aarts");
+    EXPECT_EQ(ReadAs(kGame, alias + "/f"), "secret");
+    ExpectRefused(kInstaller, alias, "ENOENT");
+    ExpectRefused(kInstaller, kHome, "ENOENT");
+}
+
 // It would capture the directory on a casefolded tree, and be free storage on a plain one.
 TEST_P(SpellingsTest, ProtectedDirectoryCannotBeMadeUnderAnAlias) {
     const As app(kGame);
