@@ -14,6 +14,7 @@ _SOURCE_PACKAGE = "linux-source-6.12"
 GUEST_MODULES = (
     *("virtio_blk", "crc16", "crc32c_generic", "mbcache", "jbd2", "ext4", "quota_tree", "quota_v2"),
     *("netfs", "9pnet", "9pnet_virtio", "9p", "overlay"),
+    *("loop", "fat", "vfat", "nls_cp437", "nls_ascii", "nls_utf8"),
 )
 
 # What kernel/patches may change.

@@ -16,6 +16,8 @@ from tools.results import Results
 _HOST_TIMEOUT = 300
 _GUEST_TIMEOUT = 1800
 _ARM_GUEST_TIMEOUT = 3600
+# Multiplies the length of the property and race tests.
+_FULL_SCALE = 3
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
 
 # Runs every program, whatever became of those before it.
@@ -35,7 +37,7 @@ def test(*, full: bool) -> int:
     for program in _programs("host"):
         _host_gtest(results, program)
     for patched in (True, False):
-        _guest_gtests(results, X86_64, patched=patched)
+        _guest_gtests(results, X86_64, patched=patched, scale=_FULL_SCALE if full else 1)
     for arch in (ARM64, ARMHF) if full else ():
         if results.check(f"{arch.name} build", functools.partial(build.build_for_arm, arch)):
             _guest_gtests(results, arch, patched=True)
@@ -74,9 +76,10 @@ def _host_gtest(results: Results, program: str) -> None:
     results.add_gtest(program, result.stdout.decode(errors="replace"), result.returncode)
 
 
-def _guest_gtests(results: Results, arch: Arch, *, patched: bool) -> None:
-    command = ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *_programs("guest")]
-    timeout = _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
+def _guest_gtests(results: Results, arch: Arch, *, patched: bool, scale: int = 1) -> None:
+    command = ["env", f"SDCARDFS_EXT_TEST_SCALE={scale}"]
+    command += ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *_programs("guest")]
+    timeout = scale * _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
     guest = Guest(command, arch=arch, patched=patched, timeout=timeout, cwd=paths.ROOT)
     name = f"{guest.kernel} kernel, {arch.name}"
     say(f"running the guest tests: {name}")
