@@ -18,6 +18,8 @@ _GUEST_TIMEOUT = 1800
 _ARM_GUEST_TIMEOUT = 3600
 # Multiplies the length of the property and race tests.
 _FULL_SCALE = 3
+# It is the FUSE server, which is 64-bit; its Android.bp says the same.
+_NOT_FOR_ARMHF = "vts_extfuse_kernel_test"
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
 
 # Runs every program, whatever became of those before it.
@@ -77,8 +79,9 @@ def _host_gtest(results: Results, program: str) -> None:
 
 
 def _guest_gtests(results: Results, arch: Arch, *, patched: bool, scale: int = 1) -> None:
+    programs = [p for p in _programs("guest") if (arch, p) != (ARMHF, _NOT_FOR_ARMHF)]
     command = ["env", f"SDCARDFS_EXT_TEST_SCALE={scale}"]
-    command += ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *_programs("guest")]
+    command += ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *programs]
     timeout = scale * _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
     guest = Guest(command, arch=arch, patched=patched, timeout=timeout, cwd=paths.ROOT)
     name = f"{guest.kernel} kernel, {arch.name}"
