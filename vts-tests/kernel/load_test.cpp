@@ -77,7 +77,7 @@ TEST_F(LoadTest, KfuncsStayWithinTheBuffer) {
 }
 
 TEST_F(LoadTest, NoHelperReadsKernelMemory) {
-    ExpectRejected("probes_kernel", "bpf_probe_read_kernel");
+    ExpectRejected("probes_kernel", "bpf_probe_read");
 }
 
 TEST_F(LoadTest, NoHelperGivesAKernelPointer) {
