@@ -35,7 +35,7 @@ def test(*, full: bool) -> int:
     results.check("git am", lambda: series.check(series.pristine_tree()))
     if full:
         results.check("FUSE without ExtFUSE", _build_without_extfuse)
-    _pytest(results)
+    _pytest(results, full=full)
     for program in _programs("host"):
         _host_gtest(results, program)
     for patched in (True, False):
@@ -55,12 +55,13 @@ def _programs(place: str) -> list[str]:
     return (paths.cmake_dir() / f"{place}_tests.txt").read_text().split()
 
 
-def _pytest(results: Results) -> None:
+def _pytest(results: Results, *, full: bool) -> None:
     say("running the Python tests")
     files = [file for file in lint.source_files() if lint.is_python_test(file)]
     with tempfile.TemporaryDirectory() as directory:
         xml = Path(directory, "report.xml")
         pytest = [str(venv.program("pytest")), "-q", "-p", "no:cacheprovider", f"--junitxml={xml}"]
+        pytest += ["-m", "full or not full"] if full else []
         status = subprocess.call([*pytest, *files], cwd=paths.ROOT, stdin=subprocess.DEVNULL)
         results.add_junit("pytest", xml.read_text() if xml.exists() else "<none/>", status)
 

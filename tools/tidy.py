@@ -12,7 +12,7 @@ from tools import cache, paths
 from tools.process import JOBS, capture, run, say
 
 # The headers in kernel/ and bpf_progs/ are kernel C, which checkpatch covers.
-_OUR_HEADERS = "(sdcardfs-ext|vts-tests|perf)/"
+_OUR_HEADERS = "(sdcardfs-ext|stackfs|platform|vts-tests|perf)/"
 
 
 def _without_checkout(value: object) -> str:
