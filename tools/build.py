@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from tools import apt, arm64_kernel, cache, cross, fuse_module, libraries, linux, paths
+from tools import apt, arm64_kernel, cache, cross, fuse_module, libraries, linux, paths, precompiled
 from tools.arch import ARM64, X86_64, Arch
 from tools.process import JOBS, DevError, run
 
@@ -49,7 +49,8 @@ def build(targets: Sequence[str] = ()) -> None:
             driver = pool.submit(fuse_module.build) if KERNEL_TARGET in targets else None
             libbpf = libraries.libbpf()
             installed.result()
-            _configure(X86_64, {"LIBBPF_PREFIX": libbpf, "LIBFUSE_PREFIX": libfuse.result()})
+            prefixes = {"LIBBPF_PREFIX": libbpf, "LIBFUSE_PREFIX": libfuse.result()}
+            _configure(X86_64, {**prefixes, "PRECOMPILED_DIR": precompiled.headers()})
             if cmake_targets := [target for target in targets if target != KERNEL_TARGET]:
                 _ninja(X86_64, cmake_targets)
             if driver:
@@ -100,6 +101,8 @@ def _configure(arch: Arch, arch_settings: Mapping[str, str | Path]) -> None:
 def _ccache() -> str:
     """A CMake list that runs ccache so that a checkout in another folder gets the same objects."""
     settings = [f"CCACHE_DIR={paths.cache_dir()}/ccache", f"CCACHE_BASEDIR={paths.ROOT}"]
+    # What ccache needs for precompiled headers, and no second pass of the preprocessor on a miss.
+    settings += ["CCACHE_SLOPPINESS=pch_defines,time_macros", "CCACHE_DEPEND=1"]
     return ";".join(["env", *settings, "CCACHE_NOHASHDIR=1", "ccache"])
 
 

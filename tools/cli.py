@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("lint", help="check style and types")
     sub.add_argument("--fix", action="store_true", help="reformat, and mend what the tools can")
+    sub.add_argument("only", nargs="*", type=Path, metavar="PATH", help="default: everything")
     sub.set_defaults(action=_lint)
 
     sub = commands.add_parser("build", help="build the FUSE driver, programs and tests")
@@ -101,7 +102,7 @@ def _positive(text: str) -> int:
 
 def _lint(arguments: argparse.Namespace) -> int:
     results = Results()
-    for name, check in lint.checks(fix=arguments.fix).items():
+    for name, check in lint.checks(fix=arguments.fix, only=arguments.only).items():
         results.check(name, check)
     return results.finish()
 

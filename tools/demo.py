@@ -9,6 +9,8 @@ from tools.guest import qemu
 from tools.guest.config import DEFAULT_DATA_SIZE, DEFAULT_TIMEOUT, GIB, Guest
 from tools.process import DevError, say
 
+_PROGRAMS = ("obb-launch", "sdcardctl", "sdcardfs-ext", "sdcardfs-ext-loader", "sdcardfsExt.bpf")
+
 
 def demo(obb: Path | None) -> int:
     command = ["python3", "perf/demo.py"]
@@ -18,7 +20,7 @@ def demo(obb: Path | None) -> int:
         size = space_needed(obb)
         needs.append(obb.resolve())
         command += ["--obb", str(obb.resolve())]
-    build.build([build.KERNEL_TARGET, "programs"])
+    build.build([build.KERNEL_TARGET, *_PROGRAMS])
     say("booting the guest")
     return qemu.run(
         Guest(

@@ -60,11 +60,23 @@ def is_python_test(file: str) -> bool:
     return path.suffix == ".py" and (path.name.startswith("test_") or path.stem.endswith("_test"))
 
 
-def checks(*, fix: bool = False) -> dict[str, Callable[[], None]]:
+def _selection(places: Sequence[Path]) -> list[str]:
+    """The sources that are, or are in, one of `places`."""
+    files = source_files()
+    selected: set[str] = set()
+    for place in places:
+        found = {file for file in files if (paths.ROOT / file).is_relative_to(place.resolve())}
+        if not found:
+            raise DevError(f"{place} is not a file or folder of the project")
+        selected |= found
+    return sorted(selected)
+
+
+def checks(*, fix: bool = False, only: Sequence[Path] = ()) -> dict[str, Callable[[], None]]:
     """The checks by name. Each raises DevError with its findings."""
     build.prepare_host()
     apt.install(_PACKAGES)
-    sources = Sources.classify(source_files())
+    sources = Sources.classify(_selection(only) if only else source_files())
     return {
         "clang-format": lambda: _clang_format(sources.user_c, fix),
         "checkpatch": lambda: _checkpatch(sources.kernel_c, sources.patches),
@@ -72,7 +84,7 @@ def checks(*, fix: bool = False) -> dict[str, Callable[[], None]]:
         "mypy": lambda: _mypy(sources.python),
         "shellcheck": lambda: _fail_on(_findings(["shellcheck"], sources.shell)),
         "bpfmt": lambda: _bpfmt(sources.blueprints, fix),
-        "clang-tidy": _clang_tidy,
+        "clang-tidy": lambda: _fail_on(tidy.check(sources.user_c)),
     }
 
 
@@ -132,9 +144,3 @@ def _bpfmt(files: Sequence[str], fix: bool) -> None:
         # It lists the unformatted files and still exits 0.
         listed = run(["bpfmt", "-w" if fix else "-l", *files], cwd=paths.ROOT)
         _fail_on(listed, "run ./dev lint --fix")
-
-
-def _clang_tidy() -> None:
-    # The build tells it each file's flags and headers.
-    build.build(["all"])
-    _fail_on(tidy.check())

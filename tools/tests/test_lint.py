@@ -17,12 +17,12 @@ def test_each_file_goes_to_the_checker_of_its_style():
     )
 
 
-def test_ninja_dependencies_are_grouped_by_source():
+def test_ninja_dependencies_are_grouped_by_object():
     listing = (
         "a.o: #deps 2, deps mtime 1 (VALID)\n    /s/a.cpp\n    /s/a b.h\n\n"
         "b.o: #deps 1, deps mtime 1 (VALID)\n    /s/b.cpp\n\n"
     )
     assert tidy.parse_dependencies(listing) == {
-        "/s/a.cpp": ["/s/a.cpp", "/s/a b.h"],
-        "/s/b.cpp": ["/s/b.cpp"],
+        "a.o": ["/s/a.cpp", "/s/a b.h"],
+        "b.o": ["/s/b.cpp"],
     }
