@@ -48,7 +48,8 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("test", help="build, lint and run the tests")
     sub.add_argument("--full", action="store_true", help="add the slow checks")
-    sub.set_defaults(action=lambda arguments: suite.test(full=arguments.full))
+    sub.add_argument("only", nargs="*", metavar="STAGE", help="part of a name; default: all")
+    sub.set_defaults(action=lambda arguments: suite.test(full=arguments.full, only=arguments.only))
 
     sub = commands.add_parser("lint", help="check style and types")
     sub.add_argument("--fix", action="store_true", help="reformat, and mend what the tools can")

@@ -10,6 +10,12 @@ from xml.etree import ElementTree
 from tools.process import DevError, report, say
 
 
+def gtest_failures(output: str) -> str:
+    """The output of GoogleTest programs without the tests that passed."""
+    passing = r"\[ RUN +\] (\S+)\n(?:(?!\[ RUN ).*\n)*?.*\[ +OK \] \1 .*\n"
+    return re.sub(r"^(\[-{10}\].*)?\n", "", re.sub(passing, "", output), flags=re.M)
+
+
 @dataclass
 class Results:
     passed: int = 0

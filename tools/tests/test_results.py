@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 import pytest
 
-from tools.results import Results
+from tools.results import Results, gtest_failures
 
 PASS = "[ RUN      ] A.Passes\nno newline[       OK ] A.Passes (3 ms)\n"
 FAIL = (
@@ -36,3 +36,9 @@ def test_junit_report_and_summary(capsys):
     results.add_junit("pytest", f"<testsuite>{cases}</testsuite>", 1)
     assert results.finish() == 1
     assert capsys.readouterr().out == "FAILED pytest: m.b\n1 passed, 1 failed\n"
+
+
+def test_only_what_did_not_pass_is_shown():
+    crash = "[ RUN      ] A.Crashes\nSegmentation fault\n"
+    output = PASS + FAIL + "[----------] 2 tests from A\n\n" + crash + PASS + SKIP
+    assert gtest_failures(output) == FAIL + crash + SKIP
