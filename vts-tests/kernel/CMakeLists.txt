@@ -9,10 +9,13 @@ add_guest_test(vts_extfuse_kernel_test
     bind_test.cpp
     fixture.cpp
     gate_test.cpp
+    ioctl_stress_test.cpp
     lifetime_test.cpp
     load_test.cpp
+    lock_test.cpp
     programs.cpp
     request_test.cpp
+    serve_test.cpp
     server.cpp)
 target_link_libraries(vts_extfuse_kernel_test PRIVATE bpf::libbpf extfuse sdcard_policy_headers)
 add_dependencies(vts_extfuse_kernel_test extfuseTest.bpf extfuseTestRejected.bpf sdcardfsExt.bpf)

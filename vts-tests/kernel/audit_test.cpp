@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// The audit descriptor.
+// The audit descriptor, and the tracepoints.
 
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cinttypes>
 #include <climits>
+
+#include <android-base/file.h>
+#include <android-base/stringprintf.h>
 
 #include "fixture.h"
 
@@ -148,6 +153,35 @@ TEST_F(AuditTest, DescriptorsComeAndGoUnderLoadAndOutliveTheConnection) {
     server_.reset();
     EXPECT_EQ(ErrnoOf(umount2(lower_.c_str(), MNT_EXPIRE)), EAGAIN) << "EBUSY if it is in use";
     EXPECT_TRUE(Has(Drain(stream), 0, FUSE_LOOKUP, "/file"));
+}
+
+TEST_F(AuditTest, TracepointsShowWhereEachOperationEnded) {
+    // An instance of its own leaves any other tracing undisturbed.
+    const std::string instance = "/sys/kernel/tracing/instances/extfuse_test";
+    ASSERT_EQ(ErrnoOf(mkdir(instance.c_str(), 0700)), 0);
+    EXPECT_TRUE(base::WriteStringToFile("1", instance + "/events/extfuse/enable"));
+    EXPECT_EQ(Read("alice/file"), kContents);
+    EXPECT_EQ(StatAs(kBob, "alice/file"), EACCES);
+    EXPECT_EQ(StatAs(kBob, "askgate"), 0);
+    std::string trace;
+    EXPECT_TRUE(base::ReadFileToString(instance + "/trace", &trace));
+    EXPECT_EQ(ErrnoOf(rmdir(instance.c_str())), 0);
+
+    struct stat st = {};
+    ASSERT_EQ(Stat(".", &st), 0);
+    const auto expect = [&](const char* event, uint32_t opcode, uint64_t node, const char* rest) {
+        const std::string line =
+                base::StringPrintf("extfuse_%s: connection=%u opcode=%u nodeid=%" PRIu64 "%s\n",
+                                   event, minor(st.st_dev), opcode, node, rest);
+        EXPECT_NE(trace.find(line), std::string::npos) << line << trace;
+    };
+    const uint64_t file = server_->NodeOf("alice/file");
+    expect("request", FUSE_LOOKUP, FUSE_ROOT_ID, " uid=0 flags=0x0 tag=0:0x0 result=0");
+    expect("request", FUSE_OPEN, file, " uid=0 flags=0x44 tag=1:0x2711 result=2");
+    expect("file", FUSE_READ, file, "");
+    expect("gate", FUSE_LOOKUP, server_->NodeOf("alice"),
+           " uid=10002 flags=0x0 tag=1:0x2711 result=-13");
+    expect("ask", _IOC_NR(EXTFUSE_ASK_GATE), FUSE_ROOT_ID, "");
 }
 
 }  // namespace

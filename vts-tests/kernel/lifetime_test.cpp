@@ -2,17 +2,34 @@
 
 // Losing the programs, the server or the mount.
 
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
 
+#include <android-base/file.h>
 #include <sdcard_policy.h>
 
 #include "fixture.h"
 
 namespace android::extfuse {
 namespace {
+
+// Runs `action` in another process, which is then killed. False if `action` returned that.
+bool InKilledProcess(const std::function<bool()>& action) {
+    const pid_t pid = fork();
+    if (pid == 0) {
+        if (action()) kill(getpid(), SIGKILL);
+        _exit(1);
+    }
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFSIGNALED(status);
+}
 
 class LifetimeTest : public KernelTest {
   protected:
@@ -103,6 +120,63 @@ TEST_F(LifetimeTest, AbortingEndsAnUnansweredQuestion) {
     EXPECT_TRUE(Eventually([&] { return !server_->TakeQuestions().empty(); }));
     server_->Exit();
     caller.join();
+}
+
+TEST_F(LifetimeTest, AnotherProcessTakesOverFromAKilledServer) {
+    const int device = server_->device();
+    server_->AnswerInit();
+    ASSERT_TRUE(InKilledProcess([&] {
+        return Binding::Bind(device, {.programs = TEST_GATED_OPS, .root_fd = server_->source()})
+                .ok();
+    }));
+    server_->Mount();
+    const unique_fd held = Open("alice/file");
+    ASSERT_EQ(ErrnoOf(flock(held, LOCK_EX)), 0);
+    ASSERT_EQ(Stat("askgate/file"), 0);
+
+    // It dies with an audit descriptor, a lookup and a question.
+    server_->Pause();
+    std::thread lookup([&] { EXPECT_EQ(Read("dir/file"), kContents); });
+    std::thread question([&] { EXPECT_EQ(StatAs(kBob, "askgate/file"), EDOM); });
+    EXPECT_TRUE(InKilledProcess([&] {
+        char request[FUSE_MIN_READ_BUFFER];
+        pollfd readable = {device, POLLIN, 0};
+        for (int i = 0; i < 2; i++) {
+            if (poll(&readable, 1, 60'000) != 1 || read(device, request, sizeof(request)) < 0) {
+                return false;
+            }
+        }
+        const extfuse_audit audit = {EXTFUSE_AUDIT_ANY_UID, 0};
+        return ioctl(device, EXTFUSE_IOC_AUDIT, &audit) >= 0;
+    }));
+
+    // With no server at all.
+    EXPECT_EQ(Read("alice/file"), kContents);
+    EXPECT_EQ(StatAs(kBob, "alice/file"), EACCES);
+    EXPECT_EQ(ErrnoOf(flock(Open("alice/file"), LOCK_SH | LOCK_NB)), EWOULDBLOCK);
+
+    server_->SetAnswer({EDOM, ""});
+    server_->Resume();
+    lookup.join();
+    question.join();
+    const extfuse_open open = {server_->NodeOf("alice/file"), O_RDONLY, 0};
+    EXPECT_GE(unique_fd(ioctl(device, EXTFUSE_IOC_OPEN, &open)), 0);
+    EXPECT_EQ(script().release_turns, 0U);
+}
+
+TEST_F(LifetimeTest, EvictionFreesTheBackingAndCostsOnlyALookup) {
+    MountGated();
+    ASSERT_EQ(Stat("alice/file"), 0);
+    const uint64_t node = server_->NodeOf("alice/file");
+    ASSERT_EQ(ErrnoOf(binding_->Open(node, O_PATH)), 0);
+
+    // The first pass may only take away an entry's second chance.
+    EXPECT_TRUE(Eventually([&] {
+        return base::WriteStringToFile("2", "/proc/sys/vm/drop_caches") &&
+               ErrnoOf(binding_->Open(node, O_PATH)) == ESTALE;
+    }));
+    EXPECT_EQ(StatAs(kBob, "alice/file"), EACCES);
+    EXPECT_EQ(StatAs(kAlice, "alice/file"), 0);
 }
 
 TEST_F(LifetimeTest, UnmountingLetsGoOfTheLowerFileSystem) {

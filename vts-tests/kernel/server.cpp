@@ -146,9 +146,21 @@ void Server::Unmount() {
     mount_.reset();
 }
 
-void Server::Exit() {
+void Server::Pause() {
     eventfd_write(stop_.get(), 1);
     if (thread_.joinable()) thread_.join();
+}
+
+void Server::Resume() {
+    eventfd_t stops = 0;
+    eventfd_read(stop_.get(), &stops);
+    const fuse_out_header resend = {sizeof(resend), FUSE_NOTIFY_RESEND, 0};
+    CHECK_GT(write(device(), &resend, sizeof(resend)), 0);
+    thread_ = std::thread(&Server::Serve, this);
+}
+
+void Server::Exit() {
+    Pause();
     device_.reset();
 }
 

@@ -42,6 +42,9 @@ class Server {
     void AnswerInit(uint64_t flags = FUSE_PASSTHROUGH);
     void Mount();
     void Unmount();
+    // Between these nobody reads the device. Resume() has unanswered requests sent again.
+    void Pause();
+    void Resume();
     // Closes the device, which aborts the connection.
     void Exit();
 

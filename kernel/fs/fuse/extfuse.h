@@ -16,7 +16,7 @@ long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
 void extfuse_conn_release(struct fuse_conn *fc);
 void extfuse_init_inode(struct inode *inode);
 void extfuse_evict_inode(struct inode *inode);
-bool extfuse_request(struct fuse_conn *fc, struct fuse_args *args,
+bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
 		     ssize_t *ret);
 void extfuse_reply(struct fuse_conn *fc, struct fuse_args *args, ssize_t ret);
 
@@ -48,8 +48,8 @@ static inline void extfuse_evict_inode(struct inode *inode)
 {
 }
 
-static inline bool extfuse_request(struct fuse_conn *fc, struct fuse_args *args,
-				   ssize_t *ret)
+static inline bool extfuse_request(struct fuse_mount *fm,
+				   struct fuse_args *args, ssize_t *ret)
 {
 	return false;
 }

@@ -7,6 +7,7 @@
  */
 
 #include "extfuse_i.h"
+#include "extfuse_trace.h"
 
 #include <linux/backing-file.h>
 #include <linux/file.h>
@@ -15,11 +16,6 @@
 struct file_operations extfuse_file_operations __ro_after_init;
 struct file_operations extfuse_dir_operations __ro_after_init;
 static struct file_operations extfuse_backed_operations __ro_after_init;
-
-static struct file *extfuse_backing_file(struct file *file)
-{
-	return fuse_file_passthrough(file->private_data);
-}
 
 /* The VFS reads i_size without asking, in copy_file_range() for one */
 void extfuse_sync_size(struct inode *inode, struct inode *backing_inode)
@@ -140,11 +136,12 @@ out_free:
 	return err;
 }
 
-static void extfuse_served(struct file *file, u32 opcode)
+void extfuse_served(struct file *file, u32 opcode)
 {
 	struct fuse_file *ff = file->private_data;
 	struct extfuse_conn *conn = ff->fm->fc->extfuse;
 
+	trace_extfuse_file(conn->fc, ff->nodeid, opcode);
 	extfuse_count_served(conn, opcode);
 	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode, 0);
 }
@@ -175,13 +172,16 @@ static int extfuse_flush(struct file *file, fl_owner_t id)
 	const struct cred *old_cred;
 	int err = 0;
 
-	if (backing_file->f_op->flush) {
+	if (backing_file->f_op->flush ||
+	    locks_inode_context(file_inode(backing_file))) {
 		old_cred = override_creds(ff->cred);
-		err = backing_file->f_op->flush(backing_file, id);
+		if (backing_file->f_op->flush)
+			err = backing_file->f_op->flush(backing_file, id);
+		locks_remove_posix(backing_file, id);
 		revert_creds(old_cred);
 	}
 
-	/* A server that keeps POSIX locks releases them on FLUSH */
+	/* The server may keep POSIX locks that came through a file it opened */
 	if (!fc->no_lock)
 		return fuse_file_operations.flush(file, id) ?: err;
 
@@ -196,12 +196,6 @@ static int extfuse_release(struct inode *inode, struct file *file)
 	fuse_file_io_release(file->private_data, inode);
 	fuse_release_common(file, false);
 	return 0;
-}
-
-/* The server would never hear of the close that ends the lock */
-static int extfuse_flock(struct file *file, int cmd, struct file_lock *fl)
-{
-	return locks_lock_file_wait(file, fl);
 }
 
 static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
@@ -282,6 +276,7 @@ void __init extfuse_file_init(void)
 	backed->write_iter = extfuse_write_iter;
 	backed->flush = extfuse_flush;
 	backed->release = extfuse_release;
+	backed->lock = extfuse_lock;
 	backed->flock = extfuse_flock;
 	backed->fsync = extfuse_fsync;
 	backed->llseek = extfuse_llseek;
@@ -291,4 +286,5 @@ void __init extfuse_file_init(void)
 	extfuse_dir_operations = fuse_dir_operations;
 	extfuse_dir_operations.open = extfuse_dir_open;
 	extfuse_dir_operations.iterate_shared = extfuse_readdir;
+	extfuse_dir_operations.flock = extfuse_dir_flock;
 }

@@ -7,6 +7,7 @@
  */
 
 #include "extfuse_i.h"
+#include "extfuse_trace.h"
 
 static int extfuse_verdict(struct extfuse_conn *conn, struct inode *inode,
 			   struct extfuse_call *call, bool may_block)
@@ -36,7 +37,11 @@ int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	int err = extfuse_verdict(conn, inode, call, may_block);
 
-	if (err ? err != -ECHILD : !call->quiet)
+	if (err == -ECHILD)
+		return err;
+
+	trace_extfuse_gate(conn, &call->ctx, err);
+	if (err || !call->quiet)
 		extfuse_audit(conn, inode, call->entry, call->ctx.opcode, err);
 	return err;
 }

@@ -203,6 +203,11 @@ static inline bool extfuse_tag_valid(const struct extfuse_tag *tag)
 	return !(tag->flags & ~EXTFUSE_TAG_INHERIT);
 }
 
+static inline struct file *extfuse_backing_file(struct file *file)
+{
+	return fuse_file_passthrough(file->private_data);
+}
+
 /* extfuse_audit.c */
 long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
 void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
@@ -286,5 +291,16 @@ extern struct file_operations extfuse_file_operations;
 extern struct file_operations extfuse_dir_operations;
 void extfuse_file_init(void);
 void extfuse_sync_size(struct inode *inode, struct inode *backing_inode);
+void extfuse_served(struct file *file, u32 opcode);
+
+/* extfuse_lock.c */
+int extfuse_lock(struct file *file, int cmd, struct file_lock *fl);
+int extfuse_flock(struct file *file, int cmd, struct file_lock *fl);
+int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl);
+
+/* extfuse_serve.c */
+bool extfuse_is_backable(const struct fuse_args *args);
+bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
+			  ssize_t *ret);
 
 #endif /* _FS_FUSE_EXTFUSE_I_H */

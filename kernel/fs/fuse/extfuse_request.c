@@ -5,6 +5,9 @@
 
 #include "extfuse_i.h"
 
+#define CREATE_TRACE_POINTS
+#include "extfuse_trace.h"
+
 #define EXTFUSE_ATTR_ALL	(EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | \
 				 EXTFUSE_ATTR_MODE | EXTFUSE_ATTR_NLINK)
 
@@ -60,13 +63,14 @@ invalid:
 }
 
 /* Return true, and the request's result in @ret, if a program ended it */
-bool extfuse_request(struct fuse_conn *fc, struct fuse_args *args, ssize_t *ret)
+bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
+		     ssize_t *ret)
 {
-	struct extfuse_conn *conn = fc->extfuse;
+	struct extfuse_conn *conn = fm->fc->extfuse;
 	struct extfuse_call call;
 	int verdict;
 
-	if (!conn || !extfuse_is_hooked(args) || !READ_ONCE(fc->connected))
+	if (!conn || !extfuse_is_hooked(args) || !READ_ONCE(fm->fc->connected))
 		return false;
 
 	extfuse_call_init(&call, conn, args->opcode, args->nodeid);
@@ -77,8 +81,18 @@ bool extfuse_request(struct fuse_conn *fc, struct fuse_args *args, ssize_t *ret)
 	}
 
 	verdict = extfuse_run(conn, request, &call, EXTFUSE_SERVER);
+	trace_extfuse_request(conn, &call.ctx, verdict);
 	if (verdict == EXTFUSE_SERVER)
 		return false;
+
+	if (verdict == EXTFUSE_BACKING && extfuse_is_backable(args)) {
+		if (args->opcode == FUSE_GETATTR && call.written != call.room)
+			memset(call.result, 0, call.room);
+		if (!conn->fb || !extfuse_serve_backed(fm, args, ret))
+			return false;
+		extfuse_count_served(conn, args->opcode);
+		return true;
+	}
 
 	*ret = verdict == EXTFUSE_DONE ? extfuse_take_answer(&call, args) :
 					 extfuse_errno(&call, verdict);
@@ -142,6 +156,7 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 	call.room = sizeof(*attr);
 
 	verdict = extfuse_run(conn, request, &call, EXTFUSE_SERVER);
+	trace_extfuse_request(conn, &call.ctx, verdict);
 	if (verdict == EXTFUSE_SERVER)
 		return verdict;
 	if (verdict == EXTFUSE_BACKING &&
@@ -196,6 +211,7 @@ ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 	args.out_args[1].size = size;
 	args.out_args[1].value = answer;
 
+	trace_extfuse_ask(get_fuse_conn(inode), args.nodeid, _IOC_NR(cmd));
 	ret = fuse_simple_request(get_fuse_mount(inode), &args);
 	if (ret < 0)
 		return extfuse_errno(call, ret);

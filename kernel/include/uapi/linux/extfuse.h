@@ -52,7 +52,7 @@ enum extfuse_verdict {
 #define EXTFUSE_F_NO_INODE	(1U << 4)
 /* Truncation through a file that is open for writing */
 #define EXTFUSE_F_FILE		(1U << 5)
-/* No message exists yet, and EXTFUSE_BACKING is a valid answer */
+/* An offer to use the backing inode, for which no message exists yet */
 #define EXTFUSE_F_BACKED	(1U << 6)
 /* A change of mode, owner or group */
 #define EXTFUSE_F_OWNER		(1U << 7)

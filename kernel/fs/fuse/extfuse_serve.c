@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ExtFUSE: answering requests from backing inodes.
+ *
+ * These stand in for the server's reply to a request, so FUSE and the VFS have
+ * made their checks of the caller, and every use of the request is covered,
+ * such as a permission check, or the search for capabilities before a write.
+ */
+
+#include "extfuse_i.h"
+
+#include <linux/highmem.h>
+#include <linux/namei.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+
+static int extfuse_has_nodeid(struct inode *inode, void *nodeid)
+{
+	return get_node_id(inode) == *(u64 *)nodeid;
+}
+
+/* Unlike fuse_ilookup(), this takes no global lock on the way to a write */
+static struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
+						       u64 nodeid)
+{
+	struct inode *inode;
+
+	guard(rcu)();
+	inode = find_inode_rcu(sb, nodeid, extfuse_has_nodeid, &nodeid);
+	/* A new inode may not have been through extfuse_init_inode() */
+	if (!inode || smp_load_acquire(&inode->i_state) & I_NEW)
+		return NULL;
+	return extfuse_backing_get(inode);
+}
+
+static ssize_t extfuse_readlink(const struct path *path, struct fuse_args *args)
+{
+	struct fuse_args_pages *ap = container_of(args, typeof(*ap), args);
+	DEFINE_DELAYED_CALL(done);
+	const char *link;
+	ssize_t len;
+
+	link = vfs_get_link(path->dentry, &done);
+	if (IS_ERR_OR_NULL(link))
+		return link ? PTR_ERR(link) : -EINVAL;
+
+	len = strlen(link);
+	if (len > args->out_args[0].size) {
+		len = -ENAMETOOLONG;
+	} else {
+		memcpy_to_page(ap->pages[0], 0, link, len);
+		memzero_page(ap->pages[0], len, PAGE_SIZE - len);
+		touch_atime(path);
+	}
+	do_delayed_call(&done);
+	return len;
+}
+
+static ssize_t extfuse_getxattr(const struct path *path, const char *name,
+				void *value, size_t size)
+{
+	struct mnt_idmap *idmap = mnt_idmap(path->mnt);
+	struct posix_acl *acl;
+	ssize_t len;
+
+	if (!is_posix_acl_xattr(name))
+		return vfs_getxattr(idmap, path->dentry, name, value, size);
+
+	acl = vfs_get_acl(idmap, path->dentry, name);
+	if (IS_ERR(acl))
+		return PTR_ERR(acl);
+	len = posix_acl_to_xattr(&init_user_ns, acl, value, size);
+	posix_acl_release(acl);
+	return len;
+}
+
+/* The list was made for the server, which may see more than the caller */
+static ssize_t extfuse_hide_trusted(char *list, ssize_t len)
+{
+	char *name, *kept = list;
+	size_t size;
+
+	for (name = list; name < list + len; name += size) {
+		size = strnlen(name, list + len - name) + 1;
+		if (name + size > list + len)
+			return -EIO;
+		if (!str_has_prefix(name, XATTR_TRUSTED_PREFIX) ||
+		    ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN)) {
+			memmove(kept, name, size);
+			kept += size;
+		}
+	}
+	return kept - list;
+}
+
+static ssize_t extfuse_read_xattrs(const struct path *path,
+				   struct fuse_args *args)
+{
+	void *value = args->out_args[0].value;
+	struct fuse_getxattr_out *out = value;
+	size_t size = args->out_args[0].size;
+	ssize_t len;
+
+	/* A request with a reply of fixed size asks only for the length */
+	if (!args->out_argvar) {
+		value = NULL;
+		size = 0;
+	}
+
+	if (args->opcode == FUSE_GETXATTR)
+		len = extfuse_getxattr(path, args->in_args[1].value, value, size);
+	else
+		len = vfs_listxattr(path->dentry, value, size);
+	if (len < 0 || args->out_argvar)
+		return len;
+
+	*out = (struct fuse_getxattr_out) { .size = len };
+	return 0;
+}
+
+/* Leaves the timeout in @out as it is */
+static int extfuse_read_attr(const struct path *path, struct fuse_attr_out *out)
+{
+	struct kstat stat;
+	int err;
+
+	err = vfs_getattr(path, &stat, STATX_BASIC_STATS, AT_STATX_SYNC_AS_STAT);
+	if (err)
+		return err;
+
+	out->attr = (struct fuse_attr) {
+		.ino = stat.ino,
+		.size = stat.size,
+		.blocks = stat.blocks,
+		.atime = stat.atime.tv_sec,
+		.mtime = stat.mtime.tv_sec,
+		.ctime = stat.ctime.tv_sec,
+		.atimensec = stat.atime.tv_nsec,
+		.mtimensec = stat.mtime.tv_nsec,
+		.ctimensec = stat.ctime.tv_nsec,
+		.mode = stat.mode,
+		.nlink = stat.nlink,
+		.uid = __kuid_val(stat.uid),
+		.gid = __kgid_val(stat.gid),
+		.rdev = new_encode_dev(stat.rdev),
+		.blksize = stat.blksize,
+	};
+	return 0;
+}
+
+/* Only the server can give out a node, so only a miss can be answered */
+static bool extfuse_read_miss(const struct path *dir, struct fuse_args *args)
+{
+	struct fuse_entry_out *out = args->out_args[0].value;
+	struct dentry *dentry;
+
+	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt),
+					      args->in_args[0].value, dir->dentry,
+					      args->in_args[0].size - 1);
+	if (!IS_ERR(dentry))
+		dput(dentry);
+	if (dentry != ERR_PTR(-ENOENT))
+		return false;
+
+	/* With any timeout, it is cached until the directory changes */
+	*out = (struct fuse_entry_out) { .entry_valid = S32_MAX };
+	return true;
+}
+
+static bool extfuse_read_backing(const struct path *path,
+				 struct fuse_args *args, ssize_t *ret)
+{
+	switch (args->opcode) {
+	case FUSE_LOOKUP:
+		*ret = 0;
+		return extfuse_read_miss(path, args);
+	case FUSE_GETATTR:
+		*ret = extfuse_read_attr(path, args->out_args[0].value);
+		return true;
+	case FUSE_READLINK:
+		*ret = extfuse_readlink(path, args);
+		return true;
+	case FUSE_GETXATTR:
+		/* The ids in the ACL would have to be mapped */
+		if (is_idmapped_mnt(path->mnt) &&
+		    is_posix_acl_xattr(args->in_args[1].value))
+			return false;
+		fallthrough;
+	default:
+		*ret = extfuse_read_xattrs(path, args);
+		return true;
+	}
+}
+
+bool extfuse_is_backable(const struct fuse_args *args)
+{
+	switch (args->opcode) {
+	case FUSE_LOOKUP:
+	case FUSE_GETATTR:
+	case FUSE_READLINK:
+	case FUSE_GETXATTR:
+	case FUSE_LISTXATTR:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/**
+ * extfuse_serve_backed() - answer a request from the node's backing inode
+ * @fm:   the mount
+ * @args: a request for which extfuse_is_backable() holds
+ * @ret:  what the request returns
+ *
+ * Return: false if the server has to answer after all.
+ */
+bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
+			  ssize_t *ret)
+{
+	struct extfuse_backing *backing;
+	const struct cred *old_cred;
+	bool served;
+
+	backing = extfuse_backing_of_node(fm->sb, args->nodeid);
+	if (!backing)
+		return false;
+
+	old_cred = override_creds(fm->fc->extfuse->fb->cred);
+	served = extfuse_read_backing(&backing->path, args, ret);
+	revert_creds(old_cred);
+	extfuse_backing_put(backing);
+
+	if (served && args->opcode == FUSE_LISTXATTR && *ret > 0)
+		*ret = extfuse_hide_trusted(args->out_args[0].value, *ret);
+	return served;
+}
