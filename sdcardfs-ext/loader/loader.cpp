@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: Apache-2.0
 
-#include "loader.h"
+#include <extfuse/loader.h>
 
+#include <fcntl.h>
+#include <linux/extfuse.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include <android-base/file.h>
+#include <android-base/stringprintf.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
@@ -51,15 +55,29 @@ class Pins {
     std::vector<std::string> paths_;
 };
 
-Result<void> ResizeMaps(bpf_object* object, const LoadOptions& options) {
-    for (const auto& [name, size] : options.map_sizes) {
+Result<void> LoadIntoKernel(bpf_object* object, const std::string& path, const MapSizes& sizes) {
+    for (const auto& [name, size] : sizes) {
         bpf_map* map = bpf_object__find_map_by_name(object, name.c_str());
-        if (map == nullptr) return Error() << options.object << " has no map called " << name;
+        if (map == nullptr) return Error() << path << " has no map called " << name;
         if (bpf_map__set_max_entries(map, size) != 0) {
             return ErrnoError() << "cannot resize map " << name;
         }
     }
-    return {};
+    if (bpf_object__load(object) == 0) return {};
+    return ErrnoError() << "cannot load " << path
+                        << " (it needs a kernel with CONFIG_FUSE_EXTFUSE)";
+}
+
+// Null unless there is exactly one.
+bpf_map* OnlyStructOps(bpf_object* object) {
+    bpf_map* found = nullptr;
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object) {
+        if (bpf_map__type(map) != BPF_MAP_TYPE_STRUCT_OPS) continue;
+        if (found != nullptr) return nullptr;
+        found = map;
+    }
+    return found;
 }
 
 Result<void> Register(bpf_map* map, Pins* pins) {
@@ -73,11 +91,8 @@ Result<void> Register(bpf_map* map, Pins* pins) {
 Result<void> LoadAndPin(const LoadOptions& options) {
     const Object object(bpf_object__open_file(options.object.c_str(), nullptr), bpf_object__close);
     if (object == nullptr) return ErrnoError() << "cannot open " << options.object;
-    if (auto resized = ResizeMaps(object.get(), options); !resized.ok()) return resized;
-    if (bpf_object__load(object.get()) != 0) {
-        return ErrnoError() << "cannot load " << options.object
-                            << " (it needs a kernel with CONFIG_FUSE_EXTFUSE)";
-    }
+    auto loaded = LoadIntoKernel(object.get(), options.object, options.map_sizes);
+    if (!loaded.ok()) return loaded;
 
     Pins pins(options);
     bpf_program* program = nullptr;
@@ -99,6 +114,28 @@ Result<void> LoadAndPin(const LoadOptions& options) {
     }
     pins.Keep();
     return {};
+}
+
+Result<PrivatePrograms> PrivatePrograms::Load(const std::string& path, const MapSizes& map_sizes) {
+    const Object object(bpf_object__open_file(path.c_str(), nullptr), bpf_object__close);
+    if (object == nullptr) return ErrnoError() << "cannot open " << path;
+
+    bpf_map* map = OnlyStructOps(object.get());
+    size_t size = 0;
+    auto* ops = static_cast<extfuse_ops*>(map ? bpf_map__initial_value(map, &size) : nullptr);
+    if (ops == nullptr || size != sizeof(*ops)) {
+        return Error() << path << " does not have exactly one struct extfuse_ops";
+    }
+    std::string name = base::StringPrintf("%08x%07x", arc4random(), arc4random() >> 4);
+    ops->name[name.copy(ops->name, sizeof(ops->name) - 1)] = '\0';
+    const auto loaded = LoadIntoKernel(object.get(), path, map_sizes);
+    if (!loaded.ok()) return base::unexpected(loaded.error());
+
+    // The link holds the programs, and they hold their maps.
+    const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
+    base::unique_fd fd(link ? fcntl(bpf_link__fd(link.get()), F_DUPFD_CLOEXEC, 0) : -1);
+    if (fd < 0) return ErrnoError() << "cannot register the programs of " << path;
+    return PrivatePrograms(std::move(name), std::move(fd));
 }
 
 }  // namespace android::extfuse

@@ -6,8 +6,7 @@
 
 #include <android-base/parseint.h>
 #include <android-base/strings.h>
-
-#include "loader.h"
+#include <extfuse/loader.h>
 
 namespace {
 

@@ -27,3 +27,9 @@ extern int bpf_extfuse_in_group(struct extfuse_ctx* ctx, __u32 gid) __ksym;
         return name##_body(args[0]);                                 \
     }                                                                \
     static __always_inline int name##_body(struct extfuse_ctx* ctx __attribute__((unused)))
+
+// Defines the programs that a server binds to by `ops_name`. The other arguments are initialisers
+// such as `.request = (void*)my_request`.
+#define EXTFUSE_PROGRAMS(ops_name, ...) \
+    SEC(".struct_ops.link")             \
+    struct extfuse_ops ops = {.version = EXTFUSE_VERSION, .name = {ops_name}, __VA_ARGS__}
