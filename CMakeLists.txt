@@ -20,7 +20,7 @@ include(cmake/Tests.cmake)
 include(cmake/Precompiled.cmake)
 
 file(GLOB components CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */CMakeLists.txt)
-foreach(component bpf_progs sdcardfs-ext platform vts-tests perf)
+foreach(component bpf_progs sdcardfs-ext stackfs platform vts-tests perf)
     if("${component}/CMakeLists.txt" IN_LIST components)
         add_subdirectory(${component})
     endif()

@@ -38,7 +38,7 @@ function(list_targets result)
     set(${result} ${all} PARENT_SCOPE)
 endfunction()
 
-# Target "programs": every executable and BPF object, without the tests.
+# Target "programs": every executable and BPF object, without the tests and the examples.
 function(add_programs_target)
     get_property(host_tests GLOBAL PROPERTY host_tests)
     get_property(guest_tests GLOBAL PROPERTY guest_tests)
@@ -51,6 +51,8 @@ function(add_programs_target)
             list(APPEND programs ${target})
         endif()
     endforeach()
+    get_property(examples GLOBAL PROPERTY examples)
+    list(REMOVE_ITEM programs ${examples})
     add_custom_target(programs DEPENDS ${programs})
 endfunction()
 

@@ -10,6 +10,7 @@ from tools.process import Command, DevError, capture, run
 from tools.series import KERNEL_DIR
 
 _PACKAGES = ("blueprint-tools", "clang-format-19", "clang-tidy-19", "shellcheck")
+_BPF_FOLDERS = ("bpf_progs/", "stackfs/bpf/")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Sources:
         def having(*suffixes: str) -> list[str]:
             return [file for file in files if file.endswith(suffixes)]
 
-        kernel_c = [f for f in having(".c", ".h") if f.startswith(("kernel/", "bpf_progs/"))]
+        kernel_c = [f for f in having(".c", ".h") if f.startswith(("kernel/", *_BPF_FOLDERS))]
         return Sources(
             user_c=[file for file in having(".c", ".cpp", ".h") if file not in kernel_c],
             kernel_c=kernel_c + [file for file in having(".rst") if file.startswith("kernel/")],
@@ -115,7 +116,8 @@ def _checkpatch(files: Sequence[str], patches: Sequence[str]) -> None:
     findings = _findings(checkpatch, [f.removeprefix("kernel/") for f in patches], KERNEL_DIR)
     # From inside each folder: checkpatch knows a uapi header by its path, and reads
     # .checkpatch.conf from the working directory. BPF programs have no BIT().
-    for folder, options in (("kernel/", []), ("bpf_progs/", ["--ignore=BIT_MACRO"])):
+    for folder in ("kernel/", *_BPF_FOLDERS):
+        options = ["--ignore=BIT_MACRO"] if folder in _BPF_FOLDERS else []
         inside = [file.removeprefix(folder) for file in files if file.startswith(folder)]
         findings += _findings([*checkpatch, *options, "--file"], inside, paths.ROOT / folder)
     _fail_on(findings)

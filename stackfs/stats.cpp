@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "stats.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <sys/ioctl.h>
+
+#include <sstream>
+#include <utility>
+
+#include <android-base/unique_fd.h>
+
+#include "config.h"
+
+namespace android::stackfs {
+namespace {
+
+// All that stackfs or the kernel counts.
+constexpr std::pair<fuse_opcode, const char*> kOpcodes[] = {
+        {FUSE_LOOKUP, "lookup"},
+        {FUSE_FORGET, "forget"},
+        {FUSE_GETATTR, "getattr"},
+        {FUSE_STATX, "statx"},
+        {FUSE_SETATTR, "setattr"},
+        {FUSE_ACCESS, "access"},
+        {FUSE_STATFS, "statfs"},
+        {FUSE_GETXATTR, "getxattr"},
+        {FUSE_LISTXATTR, "listxattr"},
+        {FUSE_SETXATTR, "setxattr"},
+        {FUSE_REMOVEXATTR, "removexattr"},
+        {FUSE_READLINK, "readlink"},
+        {FUSE_SYMLINK, "symlink"},
+        {FUSE_MKNOD, "mknod"},
+        {FUSE_MKDIR, "mkdir"},
+        {FUSE_CREATE, "create"},
+        {FUSE_LINK, "link"},
+        {FUSE_UNLINK, "unlink"},
+        {FUSE_RMDIR, "rmdir"},
+        {FUSE_RENAME, "rename"},
+        {FUSE_OPEN, "open"},
+        {FUSE_READ, "read"},
+        {FUSE_WRITE, "write"},
+        {FUSE_LSEEK, "lseek"},
+        {FUSE_FALLOCATE, "fallocate"},
+        {FUSE_FSYNC, "fsync"},
+        {FUSE_FLUSH, "flush"},
+        {FUSE_RELEASE, "release"},
+        {FUSE_OPENDIR, "opendir"},
+        {FUSE_READDIR, "readdir"},
+        {FUSE_FSYNCDIR, "fsyncdir"},
+        {FUSE_RELEASEDIR, "releasedir"},
+        {FUSE_IOCTL, "ioctl"},
+};
+
+std::string AsObject(const uint64_t (&counts)[EXTFUSE_OPCODES]) {
+    std::ostringstream json;
+    const char* separator = "";
+    for (const auto& [opcode, name] : kOpcodes) {
+        if (counts[opcode] == 0) continue;
+        json << std::exchange(separator, ",") << '"' << name << "\":" << counts[opcode];
+    }
+    return "{" + json.str() + "}";
+}
+
+}  // namespace
+
+base::Result<std::string> StatsAsJson(const std::string& path) {
+    const base::unique_fd fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (fd < 0) return base::ErrnoError() << "cannot open " << path;
+    Stats stats = {};
+    if (ioctl(fd.get(), kGetStats, &stats) != 0 || stats.config >= std::size(kConfigNames)) {
+        return base::Error() << path << " is not a stackfs mount";
+    }
+
+    // A cached "no such attribute" is a refusal to the kernel, but it saved a request all the same.
+    uint64_t kernel[EXTFUSE_OPCODES];
+    for (size_t i = 0; i < std::size(kernel); i++) {
+        kernel[i] = stats.kernel.served[i] + stats.kernel.refused[i];
+    }
+    std::ostringstream json;
+    json << R"({"config":")" << kConfigNames[stats.config] << R"(","pid":)" << stats.pid
+         << R"(,"requests":)" << AsObject(stats.requests) << R"(,"kernel":)" << AsObject(kernel)
+         << "}";
+    return json.str();
+}
+
+}  // namespace android::stackfs
