@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 
 add_library(obb_launch STATIC
+    obb-launch/app.cpp
     obb-launch/asset_reader.cpp
     obb-launch/busy_time.cpp
     obb-launch/file.cpp
@@ -15,6 +16,14 @@ target_link_libraries(obb_launch PUBLIC android::base android::ziparchive ZLIB::
 
 add_executable(obb-launch obb-launch/main.cpp)
 target_link_libraries(obb-launch PRIVATE obb_launch jsoncpp::jsoncpp)
+
+add_executable(fs-workload
+    fs-workload/main.cpp
+    fs-workload/watch.cpp
+    fs-workload/worker.cpp
+    fs-workload/workloads.cpp)
+target_include_directories(fs-workload PRIVATE .)
+target_link_libraries(fs-workload PRIVATE obb_launch jsoncpp::jsoncpp Threads::Threads)
 
 add_host_test(obb_launch_test obb-launch/obb_launch_test.cpp)
 target_link_libraries(obb_launch_test PRIVATE obb_launch)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 
-#include <grp.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include <android-base/stringprintf.h>
 #include <json/json.h>
 
+#include "app.h"
 #include "busy_time.h"
 #include "generate.h"
 #include "launch.h"
@@ -43,19 +42,6 @@ void ReportBusErrors(const std::string& path) {
         [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
         _exit(EXIT_FAILURE);
     });
-}
-
-// Or a cold launch would include reading this program and its libraries. It takes privilege, as
-// dropping the caches does, so a refusal is no loss.
-void PageInProgram() {
-    if (mlockall(MCL_CURRENT) == 0) munlockall();
-}
-
-Result<void> BecomeApp(uid_t uid) {
-    if (setgroups(0, nullptr) != 0) return ErrnoError() << "--uid needs root: setgroups";
-    if (setresgid(uid, uid, uid) != 0) return ErrnoError() << "setresgid " << uid;
-    if (setresuid(uid, uid, uid) != 0) return ErrnoError() << "setresuid " << uid;
-    return {};
 }
 
 Result<void> Print(const Json::Value& report, bool json) {

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <android-base/result.h>
+
+namespace android::obb_launch {
+
+// Or a cold run would include reading this program and its libraries. It takes privilege, as
+// dropping the caches does, so a refusal is no loss.
+void PageInProgram();
+
+// Takes `uid` as user and group, with no other groups.
+base::Result<void> BecomeApp(uid_t uid);
+
+}  // namespace android::obb_launch
