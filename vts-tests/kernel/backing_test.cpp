@@ -43,6 +43,14 @@ TEST_F(BackingTest, FileIsUsedWithoutTheServer) {
     EXPECT_EQ(server_->requests(FUSE_RELEASE), 0);
 }
 
+// Reads into FUSE's own page cache would be wasted, and could outlive the inode.
+TEST_F(BackingTest, ReadaheadGoesToTheBackingFile) {
+    const unique_fd file = Open("file");
+    EXPECT_EQ(ErrnoOf(readahead(file, 0, 4096)), 0);
+    EXPECT_EQ(posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED), 0);
+    EXPECT_EQ(server_->requests(FUSE_READ), 0);
+}
+
 TEST_F(BackingTest, ProgramsCanLeaveAnOpenToTheServerOrRefuseIt) {
     Override(&script().offer, FUSE_OPEN, -EDOM);
     EXPECT_EQ(TryOpen("file"), EDOM);

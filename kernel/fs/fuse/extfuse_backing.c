@@ -30,6 +30,28 @@ struct extfuse_backing *extfuse_backing_get(struct inode *inode)
 	return backing;
 }
 
+static int extfuse_has_nodeid(struct inode *inode, void *nodeid)
+{
+	return get_node_id(inode) == *(u64 *)nodeid;
+}
+
+/*
+ * Unlike fuse_ilookup(), this takes no global lock, and does not wait for an
+ * inode that is being evicted, which may itself be waiting for the server.
+ */
+struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
+						u64 nodeid)
+{
+	struct inode *inode;
+
+	guard(rcu)();
+	inode = find_inode_rcu(sb, nodeid, extfuse_has_nodeid, &nodeid);
+	/* A new inode may not have been through extfuse_init_inode() */
+	if (!inode || smp_load_acquire(&inode->i_state) & I_NEW)
+		return NULL;
+	return extfuse_backing_get(inode);
+}
+
 void extfuse_backing_put(struct extfuse_backing *backing)
 {
 	while (backing && refcount_dec_and_test(&backing->count)) {

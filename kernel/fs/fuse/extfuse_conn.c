@@ -255,7 +255,7 @@ static long extfuse_ioctl_open(struct extfuse_conn *conn, void __user *argp)
 	struct extfuse_backing *backing = NULL;
 	struct fuse_conn *fc = conn->fc;
 	struct extfuse_open open;
-	struct inode *inode;
+	struct fuse_mount *fm;
 	struct file *file;
 	int fd;
 
@@ -265,10 +265,10 @@ static long extfuse_ioctl_open(struct extfuse_conn *conn, void __user *argp)
 		return -EINVAL;
 
 	down_read(&fc->killsb);
-	inode = fuse_ilookup(fc, open.nodeid, NULL);
-	if (inode)
-		backing = extfuse_backing_get(inode);
-	iput(inode);
+	list_for_each_entry(fm, &fc->mounts, fc_entry) {
+		if (fm->sb && !backing)
+			backing = extfuse_backing_of_node(fm->sb, open.nodeid);
+	}
 	up_read(&fc->killsb);
 	if (!backing)
 		return -ESTALE;

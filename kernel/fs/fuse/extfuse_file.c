@@ -212,6 +212,23 @@ static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
 	return err;
 }
 
+/*
+ * The data is in the backing file's page cache.  Readahead into FUSE's would be
+ * wasted, and with no RELEASE to hold the inode it could outlive that.
+ */
+static int extfuse_fadvise(struct file *file, loff_t offset, loff_t len,
+			   int advice)
+{
+	struct fuse_file *ff = file->private_data;
+	const struct cred *old_cred;
+	int err;
+
+	old_cred = override_creds(ff->cred);
+	err = vfs_fadvise(extfuse_backing_file(file), offset, len, advice);
+	revert_creds(old_cred);
+	return err;
+}
+
 static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 {
 	struct fuse_file *ff = file->private_data;
@@ -279,6 +296,7 @@ void __init extfuse_file_init(void)
 	backed->lock = extfuse_lock;
 	backed->flock = extfuse_flock;
 	backed->fsync = extfuse_fsync;
+	backed->fadvise = extfuse_fadvise;
 	backed->llseek = extfuse_llseek;
 	/* Always ready, like the backing file */
 	backed->poll = NULL;

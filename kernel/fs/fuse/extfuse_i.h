@@ -257,6 +257,8 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 /* extfuse_backing.c */
 unsigned long extfuse_next_serial(void);
 struct extfuse_backing *extfuse_backing_get(struct inode *inode);
+struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
+						u64 nodeid);
 void extfuse_backing_put(struct extfuse_backing *backing);
 umode_t extfuse_backing_mode(struct inode *inode);
 void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,

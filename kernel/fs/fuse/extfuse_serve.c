@@ -14,25 +14,6 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 
-static int extfuse_has_nodeid(struct inode *inode, void *nodeid)
-{
-	return get_node_id(inode) == *(u64 *)nodeid;
-}
-
-/* Unlike fuse_ilookup(), this takes no global lock on the way to a write */
-static struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
-						       u64 nodeid)
-{
-	struct inode *inode;
-
-	guard(rcu)();
-	inode = find_inode_rcu(sb, nodeid, extfuse_has_nodeid, &nodeid);
-	/* A new inode may not have been through extfuse_init_inode() */
-	if (!inode || smp_load_acquire(&inode->i_state) & I_NEW)
-		return NULL;
-	return extfuse_backing_get(inode);
-}
-
 static ssize_t extfuse_readlink(const struct path *path, struct fuse_args *args)
 {
 	struct fuse_args_pages *ap = container_of(args, typeof(*ap), args);
