@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from tools import apt, arm64_kernel, cache, cross, fuse_module, libraries, linux, paths, precompiled
+from tools import apt, cache, cross, fuse_module, libraries, linux, paths, precompiled, whole_kernel
 from tools.arch import ARM64, X86_64, Arch
 from tools.process import JOBS, DevError, run
 
@@ -66,7 +66,7 @@ def build_for_arm(arch: Arch) -> None:
             _configure(each, cross.cmake_settings(each))
         _ninja(ARM64, ["programs"])
         _ninja(arch, ["guest-tests"])
-        arm64_kernel.build()
+    whole_kernel.ARM64.build()
 
 
 def prepare_host() -> None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import apt, arch, build, demo, dist, lint, series, suite
+from tools import apt, arch, build, demo, dist, lint, series, suite, whole_kernel
 from tools.guest import qemu
 from tools.guest.config import DEFAULT_TIMEOUT, Guest
 from tools.process import DevError, report, say
@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = commands.add_parser("vm", help="run a command as root in the test guest")
     sub.add_argument("--count", action="store_true", help="make the clock count instructions")
     sub.add_argument("--arch", choices=arch.BY_NAME, default=arch.X86_64.name)
-    sub.add_argument("--kernel", choices=("patched", "stock"), default="patched")
+    sub.add_argument("--kernel", choices=("patched", "stock", "debug"), default="patched")
     sub.add_argument("--cpus", type=_positive, metavar="N", help="default: 2, or 1 with --count")
     sub.add_argument(
         "--timeout",
@@ -115,22 +115,28 @@ def _vm(arguments: argparse.Namespace) -> int:
     guest = Guest(
         command,
         arch=arch.BY_NAME[arguments.arch],
-        patched=arguments.kernel == "patched",
+        patched=arguments.kernel != "stock",
+        debug=arguments.kernel == "debug",
         loader=not arguments.no_loader,
         boot_args=arguments.boot_arg,
         count=arguments.count,
         cpus=arguments.cpus or (1 if arguments.count else 2),
         timeout=arguments.timeout,
     )
-    if guest.arch is not arch.X86_64 and not guest.patched:
-        raise DevError(f"there is no stock kernel for {guest.arch.name}: use --arch x86_64")
+    if guest.arch is not arch.X86_64 and arguments.kernel != "patched":
+        raise DevError(
+            f"there is no {arguments.kernel} kernel for {guest.arch.name}: use --arch x86_64"
+        )
     if not arguments.no_build:
         _build_for(guest)
     return qemu.run(guest)
 
 
 def _build_for(guest: Guest) -> None:
-    if guest.arch is arch.X86_64:
+    if guest.debug:
+        build.build(["all"])
+        whole_kernel.DEBUG.build()
+    elif guest.arch is arch.X86_64:
         build.build([build.KERNEL_TARGET, "all"] if guest.patched else ["all"])
     else:
         build.build_for_arm(guest.arch)

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, fuse_module, lint, paths, series, stages, venv
+from tools import apt, build, fuse_module, lint, paths, series, stages, venv, whole_kernel
 from tools.arch import ARM64, ARMHF, X86_64, Arch
 from tools.guest import qemu
 from tools.guest.config import Guest
@@ -17,6 +17,8 @@ from tools.stages import Stage
 _HOST_TIMEOUT = 300
 _GUEST_TIMEOUT = 1800
 _ARM_GUEST_TIMEOUT = 3600
+_DEBUG_GUEST_TIMEOUT = 7200
+_STRESS_SECONDS = 1200
 # Each may run a guest, of 2 GiB.
 _WORKERS = min(JOBS, 4)
 # Multiplies the length of the property and race tests.
@@ -52,6 +54,8 @@ def _stages(*, full: bool) -> list[Stage]:
     found.append(stages.check("git am", lambda: series.check(series.pristine_tree()), early=True))
     if full:
         found += [_arm_stage(ARM64), _arm_stage(ARMHF)]
+        found.append(Stage("debug guest: suites", _debug_gtests))
+        found.append(stages.check("debug guest: stress-ng", _debug_stress))
         found.append(stages.check("FUSE without ExtFUSE", _build_without_extfuse))
     # A test keeps to one of its guest's CPUs unless it is about races, so a guest needs one core.
     for shard in range(_WORKERS):
@@ -73,6 +77,21 @@ def _arm_stage(arch: Arch) -> Stage:
         return _guest_gtests(results, log, arch=arch)
 
     return Stage(f"{arch.name} guest", run)
+
+
+def _debug_gtests(results: Results, log: Path) -> str:
+    whole_kernel.DEBUG.build()
+    return _guest_gtests(results, log, debug=True)
+
+
+def _debug_stress() -> None:
+    apt.install(["stress-ng"])
+    whole_kernel.DEBUG.build()
+    command = ["vts-tests/kernel/stress.sh", str(_STRESS_SECONDS)]
+    guest = Guest(command, debug=True, timeout=2 * _STRESS_SECONDS, cwd=paths.ROOT)
+    output = bytearray()
+    if qemu.run(guest, stdout=output.extend, stderr=output.extend) != 0:
+        raise DevError("stress-ng failed", output.decode(errors="replace"))
 
 
 def _build_without_extfuse() -> None:
@@ -122,6 +141,7 @@ def _guest_gtests(
     *,
     arch: Arch = X86_64,
     patched: bool = True,
+    debug: bool = False,
     scale: int = 1,
     shard: int = 0,
     shards: int = 1,
@@ -131,8 +151,9 @@ def _guest_gtests(
     command += [f"GTEST_TOTAL_SHARDS={shards}", f"GTEST_SHARD_INDEX={shard}"]
     command += ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *programs]
     timeout = scale * _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
-    guest = Guest(command, arch=arch, patched=patched, timeout=timeout, cwd=paths.ROOT)
-    name = f"{guest.kernel} kernel, {arch.name}"
+    timeout = _DEBUG_GUEST_TIMEOUT if debug else timeout
+    guest = Guest(command, arch, patched=patched, debug=debug, timeout=timeout, cwd=paths.ROOT)
+    name = f"{'debug' if debug else guest.kernel} kernel, {arch.name}"
     console = ""
     with log.open("wb", buffering=0) as file:
 

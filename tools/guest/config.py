@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tools import whole_kernel
 from tools.arch import X86_64, Arch
 
 GIB = 1 << 30
@@ -18,6 +19,8 @@ class Guest:
     # Whose programs come first in PATH. The kernel is for arch.system.
     arch: Arch = X86_64
     patched: bool = True
+    # The patched kernel for x86-64 with KASAN, lockdep and kmemleak.
+    debug: bool = False
     # False leaves the patched driver without the BPF programs.
     loader: bool = True
     # Added to the kernel's command line.
@@ -27,6 +30,8 @@ class Guest:
     cpus: int = 2
     timeout: float = DEFAULT_TIMEOUT
     data_size: int = DEFAULT_DATA_SIZE
+    # A raw image that the guest gets, as it is, as /dev/vdb.
+    disk: Path | None = None
     cwd: Path = field(default_factory=Path.cwd)
     # Host paths that must be visible even where the guest has a file system of its own.
     needs: Sequence[Path] = ()
@@ -34,3 +39,10 @@ class Guest:
     @property
     def kernel(self) -> str:
         return "patched" if self.patched else "stock"
+
+    @property
+    def built_kernel(self) -> whole_kernel.WholeKernel | None:
+        """None for Debian's, which needs modules."""
+        if self.arch is not X86_64:
+            return whole_kernel.ARM64
+        return whole_kernel.DEBUG if self.debug else None

@@ -89,6 +89,17 @@ relay() {
     cat "$1" >"$2" &
 }
 
+# The kernel logs how many leaks it finds, which fails the run.
+scan_for_leaks() {
+    mount -t debugfs debugfs /sys/kernel/debug
+    echo 3 >/proc/sys/vm/drop_caches
+    # An object counts once it is five seconds old and has stayed the same between two scans.
+    sleep 6
+    echo scan >"$kmemleak"
+    echo scan >"$kmemleak"
+    cat "$kmemleak" >/dev/console
+}
+
 serve() {
     cd /run/init
     echo 7 >/proc/sys/kernel/printk
@@ -117,6 +128,9 @@ serve() {
     # through the loss of its daemons while the console is still watched.
     echo 1 >/sys/fs/cgroup/command/cgroup.kill
     wait
+    if [ -n "$kmemleak" ]; then
+        scan_for_leaks
+    fi
     printf '%s%s\n' "$end_marker" "$status" >"$stdout_port"
     printf '%s%s\n' "$end_marker" "$status" >"$stderr_port"
     # The host stops QEMU once it has read everything. No timer: --count would skip ahead to it.

@@ -19,10 +19,9 @@ _PROGRAM_DIRECTORIES = tuple(map(Path, ("/bin", "/lib", "/sbin", "/usr")))
 
 
 def create(guest: Guest, end_marker: str) -> bytes:
-    if guest.arch is X86_64:
-        busybox, modules = linux.boot_files() / "busybox", _modules(guest)
-    else:
-        busybox, modules = cross.sysroot() / "bin/busybox", []
+    native = guest.arch is X86_64
+    busybox = linux.boot_files() / "busybox" if native else cross.sysroot() / "bin/busybox"
+    modules = [] if guest.built_kernel else _modules(guest)
     files = {path.name: path.read_bytes() for path in (*modules, busybox)}
     files["init"] = Path(__file__).with_name("init.sh").read_bytes()
     files["run.sh"] = os.fsencode(_run_script(guest, modules, end_marker))
@@ -60,6 +59,7 @@ def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
         "loader": system.out_dir / "bin/sdcardfs-ext-loader" if loads_programs else "",
         "bpf_object": bpf_object,
         "end_marker": end_marker,
+        "kmemleak": "/sys/kernel/debug/kmemleak" if guest.debug else "",
     }
     environment = {
         "PATH": f"{ours}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",

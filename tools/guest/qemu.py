@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from tools import arm64_kernel, cache, linux, paths
+from tools import cache, linux, paths
 from tools.arch import X86_64
 from tools.guest import console, initramfs
 from tools.guest.config import Guest
@@ -37,8 +37,8 @@ def write_stderr(data: bytes) -> None:
 
 def run(guest: Guest, stdout: Sink = write_stdout, stderr: Sink = write_stderr) -> int:
     """Returns the command's exit status. Raises DevError on a time-out or a kernel report."""
-    if guest.arch is not X86_64 and not arm64_kernel.image().exists():
-        raise DevError("the arm64 kernel is not built: run this without --no-build")
+    if (kernel := guest.built_kernel) and not kernel.image().exists():
+        raise DevError(f"the {kernel.name} kernel is not built: run this without --no-build")
     kvm = guest.arch is X86_64 and not guest.count and _kvm_works()
     return _boot(guest, stdout, stderr, kvm=kvm)
 
@@ -101,14 +101,21 @@ def _boot(guest: Guest, stdout: Sink, stderr: Sink, *, kvm: bool) -> int:
             qemu.kill()
             qemu.wait()
             text = _read(log)
-            log_file = paths.out_dir() / "console.log"
-            log_file.write_text(text)
+            (paths.out_dir() / "console.log").write_text(text)
 
         if report := console.kernel_report(text):
-            raise DevError(f"the guest's kernel reported a fault; see {log_file}", report)
+            raise DevError(f"the guest's kernel reported a fault; see {_keep(text)}", report)
         if isinstance(outcome, str):
-            raise DevError(f"{outcome}; see {log_file}", _read(messages) + console.tail(text))
+            raise DevError(f"{outcome}; see {_keep(text)}", _read(messages) + console.tail(text))
         return outcome
+
+
+def _keep(console_text: str) -> Path:
+    """Under a name of its own, since other guests replace console.log."""
+    log_file = paths.out_dir() / "logs" / f"console-{secrets.token_hex(3)}.log"
+    log_file.parent.mkdir(exist_ok=True)
+    log_file.write_text(console_text)
+    return log_file
 
 
 def _relay(streams: Mapping[socket.socket, Stream], timeout: float) -> int | str:
@@ -132,8 +139,9 @@ def _relay(streams: Mapping[socket.socket, Stream], timeout: float) -> int | str
 
 def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     options = ["loglevel=5", "panic=-1", "oops=panic", "hung_task_panic=1"]
+    image = guest.built_kernel.image() if guest.built_kernel else linux.boot_files() / "vmlinux"
     if guest.arch is X86_64:
-        command = ["qemu-system-x86_64", "-kernel", str(linux.boot_files() / "vmlinux")]
+        command = ["qemu-system-x86_64", "-kernel", str(image)]
         # With fast string moves the guest copies by the byte, each counted as an instruction.
         command += ["-cpu", "host" if kvm else "max,-erms,-fsrm"]
         bus = "pci"
@@ -142,10 +150,10 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
             # QEMU can run a stale breakpoint on one CPU while another patches the kernel's code.
             # Most of that is done at boot, so init.sh starts the other CPUs afterwards.
             options += ["maxcpus=1", "noreplace-smp"]
-        if guest.patched:
+        if guest.patched and not guest.built_kernel:
             options.append("initcall_blacklist=fuse_init,virtio_fs_init")
     else:
-        command = ["qemu-system-aarch64", "-kernel", str(arm64_kernel.image())]
+        command = ["qemu-system-aarch64", "-kernel", str(image)]
         # The HiKey620's core, which also runs 32-bit programs.
         command += ["-cpu", "cortex-a53", "-machine", "virt"]
         bus = "device"
@@ -156,6 +164,9 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     command += ["-fsdev", "local,id=host,path=/,security_model=none,readonly=on,multidevs=remap"]
     command += ["-device", f"virtio-9p-{bus},fsdev=host,mount_tag=host"]
     command += ["-device", f"virtio-blk-{bus},drive=data"]
+    if guest.disk:
+        command += ["-drive", f"file={guest.disk},id=disk,if=none,format=raw"]
+        command += ["-device", f"virtio-blk-{bus},drive=disk"]
     command += ["-device", f"virtio-serial-{bus},max_ports=3"]
     if guest.count:
         command += ["-icount", "shift=0,sleep=off"]

@@ -16,6 +16,7 @@ from tools import demo, paths
         (["demo", "--obb", "empty.obb"], "empty.obb holds no files"),
         (["vm", "--"], "name a command"),
         (["vm", "--arch", "arm64", "--kernel", "stock", "--", "true"], "no stock kernel for arm64"),
+        (["vm", "--arch", "armhf", "--kernel", "debug", "--", "true"], "no debug kernel for armhf"),
     ],
 )
 def test_mistake_gets_one_line(tmp_path, arguments, message):

@@ -34,6 +34,10 @@ def test_stream_passes_an_unfinished_line_at_once():
         "Oops: general protection fault",
         "INFO: task cat:90 blocked for more than 120 seconds.",
         "Kernel panic - not syncing: Attempted to kill init!",
+        "BUG: KASAN: slab-use-after-free in fuse_lookup+0x1/0x2",
+        "WARNING: possible circular locking dependency detected",
+        "kmemleak: 2 new suspected memory leaks (see /sys/kernel/debug/kmemleak)",
+        "kmemleak: Kernel memory leak detector disabled",
     ],
 )
 def test_kernel_fault_is_reported_with_its_trace(message):
