@@ -136,7 +136,7 @@ out_free:
 	return err;
 }
 
-void extfuse_served(struct file *file, u32 opcode)
+static __always_inline void __extfuse_served(struct file *file, u32 opcode)
 {
 	struct fuse_file *ff = file->private_data;
 	struct extfuse_conn *conn = ff->fm->fc->extfuse;
@@ -146,13 +146,29 @@ void extfuse_served(struct file *file, u32 opcode)
 	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode, 0);
 }
 
+void extfuse_served(struct file *file, u32 opcode)
+{
+	__extfuse_served(file, opcode);
+}
+
+/* As fuse_passthrough_read_iter(), less an atomic write to the inode each time */
 static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
 {
-	if (fuse_is_bad(file_inode(iocb->ki_filp)))
+	struct file *file = iocb->ki_filp;
+	struct inode *inode = file_inode(file);
+	struct fuse_file *ff = file->private_data;
+	struct backing_file_ctx ctx = { .cred = ff->cred };
+	ssize_t ret;
+
+	if (unlikely(fuse_is_bad(inode)))
 		return -EIO;
 
-	extfuse_served(iocb->ki_filp, FUSE_READ);
-	return fuse_passthrough_read_iter(iocb, to);
+	__extfuse_served(file, FUSE_READ);
+	ret = backing_file_read_iter(extfuse_backing_file(file), to, iocb,
+				     iocb->ki_flags, &ctx);
+	if (!(READ_ONCE(get_fuse_inode(inode)->inval_mask) & STATX_ATIME))
+		fuse_invalidate_atime(inode);
+	return ret;
 }
 
 static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
