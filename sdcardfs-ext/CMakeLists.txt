@@ -16,6 +16,8 @@ add_library(sdcardfs_ext_common STATIC
     common/files.cpp
     common/mount_info.cpp
     common/names_of.cpp
+    common/shared.cpp
+    common/tasks.cpp
     common/unicode.cpp)
 target_include_directories(sdcardfs_ext_common PUBLIC .)
 target_link_libraries(sdcardfs_ext_common PUBLIC android::base extfuse_uapi jsoncpp::jsoncpp)
@@ -28,6 +30,7 @@ add_library(sdcardfs_ext STATIC
     daemon/daemon.cpp
     daemon/file_watch.cpp
     daemon/fuse_mount.cpp
+    daemon/lanes.cpp
     daemon/launcher.cpp
     daemon/logging.cpp
     daemon/mount_point.cpp
@@ -38,14 +41,21 @@ add_library(sdcardfs_ext STATIC
     daemon/rights.cpp
     daemon/sandbox.cpp
     daemon/session.cpp
+    daemon/supervisor.cpp
+    fs/account.cpp
+    fs/accountant.cpp
     fs/attributes.cpp
     fs/audit_log.cpp
     fs/case_index.cpp
     fs/file_system.cpp
     fs/files.cpp
     fs/guard.cpp
+    fs/journal.cpp
+    fs/ledger.cpp
     fs/listing.cpp
     fs/locator.cpp
+    fs/locking.cpp
+    fs/locks.cpp
     fs/lower_tree.cpp
     fs/names.cpp
     fs/node_store.cpp
@@ -54,6 +64,7 @@ add_library(sdcardfs_ext STATIC
     fs/operations.cpp
     fs/page_caches.cpp
     fs/passthrough.cpp
+    fs/recovery.cpp
     fs/rename.cpp
     fs/tagger.cpp
     fs/volume.cpp
@@ -78,6 +89,8 @@ add_host_test(sdcardfs_ext_unit_test
     common/common_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
+    fs/account_test.cpp
+    fs/journal_test.cpp
     fs/lower_tree_test.cpp
     fs/node_table_test.cpp
     policy/files_test.cpp

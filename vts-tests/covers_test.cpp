@@ -8,6 +8,8 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
+#include <android-base/parseint.h>
+
 #include "support/fixture.h"
 
 namespace android::sdcardfs::vts {
@@ -88,8 +90,8 @@ class CoversTest : public TierTest {
 
     // As vold does. The daemon must end although apps' namespaces are still there.
     void UnmountOurs() const {
-        const pid_t daemon = DaemonPid();
-        ASSERT_GT(daemon, 0);
+        pid_t daemon = 0;
+        ASSERT_TRUE(base::ParseInt(Status()["supervisor_pid"], &daemon, 2));
         ASSERT_EQ(Outcome(umount2(Mounted().c_str(), MNT_DETACH)), "ok");
         int status = -1;
         EXPECT_TRUE(WaitUntil([&] { return waitpid(daemon, &status, WNOHANG) != 0; }));

@@ -99,6 +99,7 @@ TEST_P(SpellingsTest, ProtectedDirectoryCannotBeMadeUnderAnAlias) {
 
     const As other(kWriter);
     EXPECT_EQ(Mkdir(alias), "ENOENT");
+    const As root(kRoot);
     EXPECT_EQ(List(Lower("0/Android/data")), "com.example.karts");
 }
 

@@ -28,6 +28,8 @@ constexpr std::pair<uint32_t, std::string_view> kNames[] = {
         {FUSE_READDIRPLUS, "readdir"}, {FUSE_RELEASEDIR, "releasedir"},
         {FUSE_ACCESS, "access"},       {FUSE_IOCTL, "ioctl"},
         {FUSE_FALLOCATE, "fallocate"}, {FUSE_LSEEK, "lseek"},
+        {FUSE_GETLK, "getlk"},         {FUSE_SETLK, "setlk"},
+        {FUSE_SETLKW, "setlk"},
 };
 
 }  // namespace

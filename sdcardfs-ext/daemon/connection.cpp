@@ -11,6 +11,7 @@
 
 #include "common/control_socket.h"
 #include "common/mount_info.h"
+#include "common/tasks.h"
 #include "daemon/platform.h"
 
 namespace android::sdcardfs {
@@ -53,7 +54,7 @@ Result<void> Connection::SetUp(const Volume& volume) {
     control_ = TRY(ListenForControl(source_));
     mount_ = TRY(
             FuseMount::Create({spec_.path, source_, spec_.uid, spec_.gid, default_permissions}));
-    auto nodes = TRY(NodeTable::Create(LowerId::Of(volume.lower.root_stat())));
+    auto nodes = std::make_unique<NodeTable>(LowerId::Of(volume.lower.root_stat()));
     file_system_ = std::make_unique<FileSystem>(volume, spec_.config, std::move(nodes), tier_,
                                                 mount_->device());
     session_ = TRY(Session::Create(mount_->device(), file_system_.get()));
@@ -90,20 +91,19 @@ void Connection::Update(const std::vector<sdcard_update>& updates) {
 
         // Carrying on would leave the programs enforcing rights that have been withdrawn.
         CHECK_EQ(sent.error(), ENOSPC) << "the BPF programs refused an update";
-        if (!std::exchange(overflowed_, true)) {
+        if (!std::exchange(*overflowed_, true)) {
             LOG(WARNING) << "the BPF map is full; the daemon gives the verdicts that it cannot";
         }
     }
 }
 
-Result<void> Connection::Serve() {
-    TRY(mount_->Attach());
-    session_->Start();
-    struct stat st = {};
-    if (stat(spec_.path.c_str(), &st) != 0) {
-        return ErrnoError() << "the mount at " << spec_.path << " does not answer";
-    }
-    return {};
+Result<void> Connection::Probe() const {
+    const auto answered = CallApart([this] {
+        struct stat st = {};
+        return stat(spec_.path.c_str(), &st) == 0 ? 0 : errno;
+    });
+    if (answered.ok()) return {};
+    return Error(answered.error()) << "the mount at " << spec_.path << " does not answer";
 }
 
 }  // namespace android::sdcardfs

@@ -36,9 +36,10 @@ class Connection {
     // Gives the programs, if there are any, their facts. They have them when this returns.
     void Update(const std::vector<sdcard_update>& updates);
 
-    // Returns once the mount answers. From this call on, the object must live as long as the
-    // process.
-    Result<void> Serve();
+    // From this call on, the object must live as long as the process.
+    Result<void> Attach() { return mount_->Attach(); }
+    // Returns once the mount answers.
+    Result<void> Probe() const;
     void Unmount() { mount_->Detach(); }
 
     const Spec& spec() const { return spec_; }
@@ -50,8 +51,8 @@ class Connection {
     // Why it is this tier.
     const std::string& reason() const { return reason_; }
     // Whether the programs lack facts, and leave some verdicts to the daemon.
-    bool overflowed() const { return overflowed_; }
-    const Session& session() const { return *session_; }
+    bool overflowed() const { return *overflowed_; }
+    Session& session() const { return *session_; }
     FileSystem& file_system() const { return *file_system_; }
     // Unset below the bpf tier.
     const std::optional<extfuse::Binding>& binding() const { return binding_; }
@@ -66,7 +67,7 @@ class Connection {
     const Tier tier_;
     const std::string source_;
     std::string reason_;
-    bool overflowed_ = false;
+    Shared<bool> overflowed_;
     unique_fd control_;
     std::unique_ptr<FuseMount> mount_;
     std::unique_ptr<FileSystem> file_system_;

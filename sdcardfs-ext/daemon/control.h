@@ -5,12 +5,14 @@
 #include "daemon/connection.h"
 #include "daemon/covers.h"
 #include "daemon/rights.h"
+#include "daemon/supervisor.h"
 
 namespace android::sdcardfs {
 
 // What sdcardctl's commands on one mount work with.
 struct ControlTarget {
     const Options& options;
+    const Supervisor& supervisor;
     const Volume& volume;
     Rights& rights;
     Connection& connection;

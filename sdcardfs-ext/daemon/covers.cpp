@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <thread>
 
 #include <android-base/logging.h>
 #include <android-base/strings.h>
 
+#include "common/tasks.h"
 #include "fs/lower_tree.h"
 #include "policy/names.h"
 #include "policy/text_file.h"
@@ -86,40 +86,56 @@ size_t Covers::placed() const {
             spec_.folders, [&](const auto& folder) { return IsMounted(mounts, Target(folder)); });
 }
 
+// Each step looks a path up in our own mount.
 Result<void> Covers::Place(const std::string& folder) const {
-    if (TRY(FindMount(spec_.from)).mount.source != spec_.source) {
-        return Error() << spec_.mount_point << " has been unmounted";
-    }
+    const auto found = CallApart([this] {
+        const auto from = FindMount(spec_.from);
+        if (!from.ok()) return from.error().code() != 0 ? int{from.error().code()} : EIO;
+        return from->mount.source == spec_.source ? 0 : ENODEV;
+    });
+    if (!found.ok()) return Error(found.error()) << "cannot use " << spec_.from;
+
     std::string from = spec_.from;
     for (const std::string& name : base::Split(folder, "/")) {
         from += "/" + name;
-        if (mkdir(from.c_str(), kLowerDirectoryMode) != 0 && errno != EEXIST) {
-            return ErrnoError() << "cannot create " << from;
+        const auto made = CallApart(
+                [&] { return mkdir(from.c_str(), kLowerDirectoryMode) == 0 ? 0 : errno; });
+        if (!made.ok() && made.error() != EEXIST) {
+            return Error(made.error()) << "cannot create " << from;
         }
     }
     const std::string onto = Target(folder);
-    if (mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) != 0) {
-        return ErrnoError() << "cannot cover " << onto;
-    }
+    const auto bound = CallApart([&] {
+        return mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) == 0 ? 0 : errno;
+    });
+    if (!bound.ok()) return Error(bound.error()) << "cannot cover " << onto;
     return {};
 }
 
-Result<void> Covers::Start() {
-    unique_fd mount_table(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
-    if (mount_table < 0) return ErrnoError() << "cannot open /proc/self/mountinfo";
+Result<void> Covers::Prepare() {
+    mount_table_.reset(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
+    if (mount_table_ < 0) return ErrnoError() << "cannot open /proc/self/mountinfo";
 
     const auto covered = FindMount(spec_.onto);
     if (!covered.ok()) return Error() << "cannot use cover root " << covered.error();
     spec_.onto = covered->path;
     covered_mount_id_ = covered->mount.id;
+    return {};
+}
 
+Result<void> Covers::PlaceAll() const {
     for (const std::string& folder : spec_.folders) TRY(Place(folder));
-    std::thread(&Covers::Watch, this, std::move(mount_table)).detach();
+    return {};
+}
+
+Result<void> Covers::Keep() {
+    const auto started = StartThread([this] { Watch(); });
+    if (!started.ok()) return Error(started.error()) << "cannot start a thread";
     return {};
 }
 
 void Covers::Remove() {
-    removed_ = true;
+    state_->removed = true;
     for (const MountInfo& mount : ReadMounts().value_or(std::vector<MountInfo>())) {
         const auto is_cover = [&](const auto& folder) {
             return IsMounted({mount}, Target(folder));
@@ -132,7 +148,7 @@ bool Covers::Restore() {
     const auto mounts = ReadMounts();
     if (!mounts.ok()) return true;
     if (!IsMounted(*mounts, spec_.mount_point)) {
-        removed_ = true;
+        state_->removed = true;
         return false;
     }
     // Without the mount that we cover, the paths lead to whatever was under it.
@@ -140,25 +156,24 @@ bool Covers::Restore() {
 
     bool missing = false;
     for (const std::string& folder : spec_.folders) {
-        if (removed_ || IsMounted(*mounts, Target(folder))) continue;
+        if (state_->removed || IsMounted(*mounts, Target(folder))) continue;
         // First, so that whoever sees the cover again also sees it counted.
-        restored_++;
+        state_->restored++;
         if (Place(folder).ok()) {
             LOG(INFO) << "put the cover back on " << Target(folder);
         } else {
-            restored_--;
+            state_->restored--;
             missing = true;
         }
     }
     return missing;
 }
 
-void Covers::Watch(unique_fd mount_table) {
-    bool missing = false;
-    while (!removed_) {
-        pollfd change = {mount_table.get(), POLLPRI, 0};
+// It starts with a look, for what an earlier process may have missed.
+void Covers::Watch() {
+    for (bool missing = Restore(); !state_->removed; missing = Restore()) {
+        pollfd change = {mount_table_.get(), POLLPRI, 0};
         poll(&change, 1, missing ? kRetryMilliseconds : -1);
-        missing = Restore();
     }
     Remove();
 }

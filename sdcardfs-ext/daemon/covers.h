@@ -3,12 +3,12 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/mount_info.h"
+#include "common/shared.h"
 
 namespace android::sdcardfs {
 
@@ -32,26 +32,35 @@ class Covers {
 
     explicit Covers(Spec spec) : spec_(std::move(spec)) {}
 
-    // Places them all, and keeps them there from a thread that needs this object until the process
-    // ends. It takes them down when our own mount goes. May block on MediaProvider.
-    Result<void> Start();
+    // Finds the mount to be covered.
+    Result<void> Prepare();
+    // May block on MediaProvider.
+    Result<void> PlaceAll() const;
+    // Keeps them there, from a thread that needs this object until the process ends. It takes them
+    // down when our own mount goes.
+    Result<void> Keep();
     void Remove();
 
     size_t placed() const;
-    uint64_t restored() const { return restored_; }
+    uint64_t restored() const { return state_->restored; }
 
   private:
+    struct State {
+        std::atomic<bool> removed;
+        std::atomic<uint64_t> restored;
+    };
+
     std::string Target(const std::string& folder) const;
     bool IsMounted(const std::vector<MountInfo>& mounts, const std::string& path) const;
     Result<void> Place(const std::string& folder) const;
     // Returns whether any is still missing.
     bool Restore();
-    void Watch(unique_fd mount_table);
+    void Watch();
 
     Spec spec_;
     int covered_mount_id_ = 0;
-    std::atomic<bool> removed_ = false;
-    std::atomic<uint64_t> restored_ = 0;
+    unique_fd mount_table_;
+    Shared<State> state_;
 };
 
 }  // namespace android::sdcardfs

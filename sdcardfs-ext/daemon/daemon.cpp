@@ -36,11 +36,21 @@ Result<unique_fd> CatchStopSignals() {
     return fd;
 }
 
-void RaiseFileLimit() {
+// Gives the new limit.
+size_t RaiseFileLimit() {
     rlimit limit = {};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &limit) != 0) PLOG(WARNING) << "cannot raise RLIMIT_NOFILE";
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlimit raised = {std::min<rlim_t>(limit.rlim_max, Ledger::kMaxDescriptors),
+                           limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) return raised.rlim_cur;
+    PLOG(WARNING) << "cannot raise RLIMIT_NOFILE";
+    return limit.rlim_cur;
+}
+
+Layout LayoutFor(const Options& options, const LowerTree& lower) {
+    if (lower.is_fat()) return Layout::kPlain;
+    if (options.derive_gid) return Layout::kByGroup;
+    return options.per_uid() ? Layout::kByProject : Layout::kPlain;
 }
 
 Result<std::string> Absolute(const std::string& path) {
@@ -59,24 +69,33 @@ Daemon::Daemon(Options options)
           for (const auto& connection : connections_) connection->Update(updates);
       }) {}
 
-Result<void> Daemon::Start() {
+Result<int> Daemon::Run(Launcher* launcher) {
+    if (const auto ready = SetUp(); !ready.ok()) {
+        Unmount();
+        return base::unexpected(ready.error());
+    }
+    if (launcher != nullptr) Launcher::Detach();
+
+    const bool may_restart = connections_[0]->session().can_resend();
+    const auto supervise = [&]() -> Result<int> {
+        TRY(EnterSandbox());
+        return supervisor_.Run([&] { return Serve(launcher); }, may_restart);
+    };
+    Result<int> status = supervise();
+    Unmount();
+    // The last process may have ended between the two steps of a rename.
+    for (const auto& connection : connections_) connection->file_system().SettleChanges();
+    return status;
+}
+
+Result<void> Daemon::SetUp() {
     umask(0);
-    RaiseFileLimit();
+    ledger_.emplace(RaiseFileLimit());
     signals_ = TRY(CatchStopSignals());
     TRY(DropPrivileges(options_.uid, options_.gid));
     TRY(ResolvePaths());
     TRY(OpenVolume());
-    if (auto mounted = Mount(); !mounted.ok()) {
-        Unmount();
-        return mounted;
-    }
-
-    std::vector<std::string> paths;
-    for (const auto& connection : connections_) paths.push_back(connection->spec().path);
-    LOG(INFO) << "serving " << options_.source << " at " << base::Join(paths, ", ")
-              << " with accel=" << TierName(connections_[0]->tier()) << " ("
-              << connections_[0]->reason() << ")";
-    return {};
+    return Mount();
 }
 
 // The daemon leaves its working directory, and its stored grants go by the source's path.
@@ -110,7 +129,10 @@ Result<void> Daemon::OpenVolume() {
     const Tag root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
                                            : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0);
     tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), rights_.GrantedFolders());
-    volume_.emplace(*lower_, *tagger_, policy_, options_.shares_obb());
+    accountant_.emplace(*lower_, *tagger_, policy_,
+                        Accountant::Settings{LayoutFor(options_, *lower_), options_.uid,
+                                             options_.gid, options_.per_uid()});
+    volume_.emplace(*lower_, *tagger_, policy_, *accountant_, &*ledger_, options_.shares_obb());
     if (options_.shares_obb() &&
         mkdirat(lower_->root().get(), kSharedObbName, kLowerDirectoryMode) != 0 &&
         errno != EEXIST) {
@@ -132,15 +154,15 @@ Result<void> Daemon::Mount() {
         connections_.push_back(TRY(Connection::Open(*volume_, spec, choice)));
     }
     rights_.Start();
+    TRY(PrepareCovers());
 
     // In this order, because vold takes the last view for the sign that all are there.
-    for (const auto& connection : connections_) TRY(connection->Serve());
+    for (const auto& connection : connections_) TRY(connection->Attach());
     for (MountPoint& point : mount_points_) point.EndClaim();
-    TRY(PlaceCovers());
-    return EnterSandbox();
+    return {};
 }
 
-Result<void> Daemon::PlaceCovers() {
+Result<void> Daemon::PrepareCovers() {
     if (options_.covers.empty()) return {};
 
     const Connection& connection = *connections_[0];
@@ -148,7 +170,7 @@ Result<void> Daemon::PlaceCovers() {
     if (options_.multi_user()) from += "/" + std::to_string(options_.user);
     covers_.emplace(Covers::Spec{covered_folders_, connection.spec().path, connection.source(),
                                  from, options_.cover_root});
-    return covers_->Start();
+    return covers_->Prepare();
 }
 
 void Daemon::Unmount() {
@@ -156,10 +178,47 @@ void Daemon::Unmount() {
     for (const auto& connection : connections_) connection->Unmount();
 }
 
-Result<void> Daemon::Run() {
-    Result<void> result = ServeEvents();
+Result<void> Daemon::Serve(Launcher* launcher) {
+    const auto serve = [&]() -> Result<void> {
+        if (supervisor_.restarts() != 0) TRY(Resume());
+        for (const auto& connection : connections_) TRY(connection->session().Start());
+        if (supervisor_.restarts() == 0) TRY(Announce(launcher));
+        if (covers_) TRY(covers_->Keep());
+        return ServeEvents();
+    };
+    Result<void> served = serve();
+    supervisor_.NoteStopping();
+    // While there are threads to answer whatever that takes.
     Unmount();
-    return result;
+    return served;
+}
+
+// Nothing is served until all of it is done, since views share the lower tree.
+Result<void> Daemon::Resume() {
+    for (const auto& connection : connections_) connection->file_system().SettleChanges();
+    TRY(supervisor_.CloseLeftovers(ledger_->Descriptors()));
+    TRY(rights_.Resume());
+    for (const auto& connection : connections_) {
+        connection->file_system().ResumeOpenFiles();
+        TRY(connection->session().Resend());
+    }
+    return {};
+}
+
+Result<void> Daemon::Announce(Launcher* launcher) {
+    std::vector<std::string> paths;
+    for (const auto& connection : connections_) {
+        TRY(connection->Probe());
+        paths.push_back(connection->spec().path);
+    }
+    if (covers_) TRY(covers_->PlaceAll());
+
+    LOG(INFO) << "serving " << options_.source << " at " << base::Join(paths, ", ")
+              << " with accel=" << TierName(connections_[0]->tier()) << " ("
+              << connections_[0]->reason() << ")";
+    if (launcher != nullptr) launcher->Release();
+    supervisor_.NoteServing();
+    return {};
 }
 
 Result<void> Daemon::ServeEvents() {
@@ -184,7 +243,7 @@ Result<void> Daemon::ServeEvents() {
                 running--;
             }
             if (fds[first_connection + 2 * i + 1].revents != 0) {
-                ServeControl({options_, *volume_, rights_, *connections_[i],
+                ServeControl({options_, supervisor_, *volume_, rights_, *connections_[i],
                               covers_ ? &*covers_ : nullptr});
             }
         }

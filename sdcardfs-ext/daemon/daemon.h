@@ -8,32 +8,38 @@
 
 #include "daemon/connection.h"
 #include "daemon/covers.h"
+#include "daemon/launcher.h"
 #include "daemon/mount_point.h"
 #include "daemon/options.h"
 #include "daemon/rights.h"
+#include "daemon/supervisor.h"
 
 namespace android::sdcardfs {
 
-// Everything that one serving process has. Only its main thread may call.
+// The supervisor sets this up, and each serving process continues from its own copy. Only their
+// main threads may call.
 class Daemon {
   public:
     explicit Daemon(Options options);
 
-    // Returns once the mounts answer. After a failure nothing is mounted. Either way, threads may
-    // be using this object until the process exits.
-    Result<void> Start();
-
-    // Serves sdcardctl and follows packages.list, until every mount has ended or the process is
-    // told to stop.
-    Result<void> Run();
+    // Gives the exit status, once every mount has ended or the daemon is told to stop. Nothing is
+    // mounted then. `launcher`, unless null, is released when the mounts answer.
+    Result<int> Run(Launcher* launcher);
 
   private:
+    // In the supervisor.
+    Result<void> SetUp();
     Result<void> ResolvePaths();
     Result<void> OpenVolume();
     Result<void> Mount();
-    Result<void> PlaceCovers();
-    Result<void> ServeEvents();
+    Result<void> PrepareCovers();
     void Unmount();
+
+    // In a serving process.
+    Result<void> Serve(Launcher* launcher);
+    Result<void> Resume();
+    Result<void> Announce(Launcher* launcher);
+    Result<void> ServeEvents();
 
     Options options_;
     Policy policy_;
@@ -41,11 +47,14 @@ class Daemon {
     std::vector<std::string> covered_folders_;
     std::unique_ptr<LowerTree> lower_;
     std::unique_ptr<Tagger> tagger_;
+    std::optional<Accountant> accountant_;
+    std::optional<Ledger> ledger_;
     std::optional<Volume> volume_;
     unique_fd signals_;
     std::vector<MountPoint> mount_points_;
     std::vector<std::unique_ptr<Connection>> connections_;
     std::optional<Covers> covers_;
+    Supervisor supervisor_;
 };
 
 }  // namespace android::sdcardfs

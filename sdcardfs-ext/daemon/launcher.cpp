@@ -12,8 +12,6 @@
 
 #include <android-base/logging.h>
 
-#include "daemon/logging.h"
-
 namespace android::sdcardfs {
 namespace {
 
@@ -51,20 +49,18 @@ Result<Launcher> Launcher::Fork() {
     AwaitChild(child, from_child);
 }
 
-void Launcher::Release() {
+void Launcher::Detach() {
     setsid();
     if (chdir("/") != 0) PLOG(WARNING) << "cannot leave the working directory";
+}
 
+void Launcher::Release() {
     const unique_fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
     dup2(null.get(), STDIN_FILENO);
     dup2(null.get(), STDOUT_FILENO);
-    if (!IsRegularFile(STDERR_FILENO)) {
-        LogToSystem();
-        dup2(null.get(), STDERR_FILENO);
-    }
+    if (!IsRegularFile(STDERR_FILENO)) dup2(null.get(), STDERR_FILENO);
 
     if (TEMP_FAILURE_RETRY(write(pipe_.get(), "", 1)) != 1) PLOG(WARNING) << "the launcher is gone";
-    pipe_.reset();
 }
 
 }  // namespace android::sdcardfs

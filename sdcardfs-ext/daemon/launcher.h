@@ -6,14 +6,16 @@
 
 namespace android::sdcardfs {
 
-// The process that was launched, as seen from the one that serves.
+// The process that was launched, as seen from the daemon.
 class Launcher {
   public:
     // Returns in a child process. The parent exits with 0 on Release(), and with 1 if the child
     // ends before that.
     static Result<Launcher> Fork();
 
-    // Also lets go of the working directory, and of any stream that a caller might wait on.
+    // Leaves the caller's session and working directory.
+    static void Detach();
+    // Also lets go of any stream that a caller might wait on.
     void Release();
 
   private:

@@ -2,9 +2,11 @@
 
 #include "daemon/logging.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <syslog.h>
+#include <unistd.h>
 
-#include <atomic>
 #include <cstdio>
 
 #include <android-base/logging.h>
@@ -14,27 +16,29 @@
 namespace android::sdcardfs {
 namespace {
 
-std::atomic<bool> has_stderr = true;
+bool HasStandardError() {
+    struct stat st = {};
+    return fstat(STDERR_FILENO, &st) == 0 && !(S_ISCHR(st.st_mode) && st.st_rdev == makedev(1, 3));
+}
 
 void Log(base::LogId /*id*/, base::LogSeverity severity, const char* /*tag*/, const char* /*file*/,
          unsigned int /*line*/, const char* message) {
+    const bool has_stderr = HasStandardError();
     if (has_stderr) fprintf(stderr, "sdcardfs-ext: %s\n", message);
     // Bionic's syslog is logcat.
     if (!has_stderr || kOnAndroid) {
         const int priority = severity == base::WARNING ? LOG_WARNING : LOG_ERR;
+        openlog("sdcardfs-ext", LOG_PID, LOG_DAEMON);
         syslog(severity < base::WARNING ? LOG_INFO : priority, "%s", message);
+        // A socket that stayed open would be inherited by serving processes, which may close it.
+        closelog();
     }
 }
 
 }  // namespace
 
 void InitLogging(char** argv) {
-    openlog("sdcardfs-ext", LOG_PID, LOG_DAEMON);
     base::InitLogging(argv, Log);
-}
-
-void LogToSystem() {
-    has_stderr = false;
 }
 
 }  // namespace android::sdcardfs

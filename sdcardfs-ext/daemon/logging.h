@@ -4,10 +4,8 @@
 
 namespace android::sdcardfs {
 
-// Sends libbase's log to standard error, and on Android to logcat as well.
+// Sends libbase's log to standard error. It goes to logcat as well on Android, and elsewhere to
+// syslog once standard error is /dev/null.
 void InitLogging(char** argv);
-
-// Sends it only to logcat, or elsewhere to syslog, from now on.
-void LogToSystem();
 
 }  // namespace android::sdcardfs

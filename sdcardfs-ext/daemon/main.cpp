@@ -22,15 +22,13 @@ void OpenStandardStreams() {
     close(fd);
 }
 
-Result<void> Serve(const Options& options) {
+Result<int> Serve(const Options& options) {
     std::optional<Launcher> launcher;
     if (!options.foreground) launcher = TRY(Launcher::Fork());
 
     // Never destroyed, because its threads end only with the process.
     static auto* const daemon = new Daemon(options);
-    TRY(daemon->Start());
-    if (launcher) launcher->Release();
-    return daemon->Run();
+    return daemon->Run(launcher ? &*launcher : nullptr);
 }
 
 int Main(int argc, char** argv) {
@@ -48,7 +46,7 @@ int Main(int argc, char** argv) {
     }
     const auto served = Serve(*options);
     if (!served.ok()) LOG(ERROR) << served.error();
-    return served.ok() ? 0 : 1;
+    return served.value_or(1);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ const char kUsage[] =
   -w                      the write view is writable
   -i                      the default view's group differs by user
   -o                      users do not share Android/obb
-  -G                      accepted, with no effect
+  -G                      give lower files the owners that sdcardfs's derive_gid does
   --runtime-root=DIR      the views go to DIR/<view>/LABEL (/mnt/runtime)
   --mount=DIR             in place of the views, one mount that checks each caller's uid
   --packages-list=FILE    (/data/system/packages.list)
@@ -120,6 +120,9 @@ Result<void> Apply(int code, const std::string& value, Options* options) {
             break;
         case 'i':
             options->view_flags |= SDCARD_DEFAULT_NORMAL;
+            break;
+        case 'G':
+            options->derive_gid = true;
             break;
         case 'o':
             options->unshared_obb = true;

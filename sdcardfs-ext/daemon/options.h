@@ -22,6 +22,7 @@ struct Options {
     // SDCARD_MULTI_USER and the like.
     uint8_t view_flags = 0;
     bool unshared_obb = false;
+    bool derive_gid = false;
     // Whose the source is, unless it has a directory for each user.
     uint32_t user = 0;
     std::string source;

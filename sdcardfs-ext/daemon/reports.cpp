@@ -15,6 +15,10 @@ extfuse_stats KernelStats(const Connection& connection) {
     return connection.binding()->Stats().value_or(extfuse_stats());
 }
 
+bool IsPassedThrough(uint32_t opcode) {
+    return opcode == FUSE_READ || opcode == FUSE_WRITE;
+}
+
 void Add(Json::Value* total, uint64_t count) {
     *total = Json::UInt64{total->asUInt64() + count};
 }
@@ -28,6 +32,8 @@ Json::Value StatusReport(const ControlTarget& target) {
     status["accel"] = std::string(TierName(connection.tier()));
     status["reason"] = connection.reason();
     status["pid"] = getpid();
+    status["supervisor_pid"] = target.supervisor.pid();
+    status["restarts"] = Json::UInt64{target.supervisor.restarts()};
     status["source"] = options.source;
     status["label"] = options.label;
     status["mount"] = connection.spec().path;
@@ -48,13 +54,23 @@ Json::Value StatsReport(const Connection& connection) {
     const extfuse_stats kernel = KernelStats(connection);
     Json::Value stats;
     for (uint32_t opcode = 0; opcode < EXTFUSE_OPCODES; opcode++) {
-        const uint64_t daemon = connection.session().requests(opcode);
+        const RequestCounts& counts = connection.session().counts(opcode);
+        const uint64_t received = counts.received;
         Json::Value& operation = stats["operations"][std::string(OpcodeName(opcode))];
-        Add(&operation["daemon"], daemon);
-        Add(&operation["kernel"], kernel.served[opcode]);
-        Add(&operation["refused"], kernel.refused[opcode]);
-        Add(&stats["daemon_requests"], daemon);
+        const uint64_t passed = IsPassedThrough(opcode) ? kernel.served[opcode] : 0;
+        Add(&operation["daemon"], received);
+        Add(&operation["kernel"], kernel.served[opcode] - passed);
+        Add(&operation["passthrough"], passed);
+        Add(&operation["refused"], kernel.refused[opcode] + counts.refused);
+        for (Json::ArrayIndex i = 0; i < RequestCounts::kBuckets; i++) {
+            Add(&operation["latency_us"][i], counts.latency[i]);
+        }
+        Add(&stats["daemon_requests"], received);
         Add(&stats["kernel_requests"], kernel.served[opcode] + kernel.refused[opcode]);
+    }
+    for (size_t i = 0; i + 1 < RequestCounts::kBuckets; i++) {
+        stats["latency_bounds_us"].append(
+                Json::UInt64{RequestCounts::kFirstBoundMicroseconds << i});
     }
     return stats;
 }

@@ -5,7 +5,6 @@
 #include <android-base/logging.h>
 
 #include "common/unicode.h"
-#include "policy/text_file.h"
 
 namespace android::sdcardfs {
 
@@ -57,6 +56,24 @@ void Rights::Start() {
     Apply();
 }
 
+Result<void> Rights::Resume() {
+    // The last process may have been half way through its updates, so all are sent again.
+    Facts unknown;
+    const std::string_view sent = facts_sent_.Load().value_or("");
+    for (size_t at = 0; at < sent.size(); at += sizeof(sdcard_fact)) {
+        sdcard_fact fact = {};
+        sent.copy(reinterpret_cast<char*>(&fact), sizeof(fact), at);
+        unknown[fact] = SDCARD_UNKNOWN;
+    }
+    policy_.SetFacts(std::move(unknown));
+
+    uid_grants_ = TRY(ParseUidGrants(grants_in_force_.Load().value_or("")));
+    if (const auto list = last_good_list_.Load()) packages_ = ParsePackagesList(*list).packages;
+    LoadPackages();
+    Apply();
+    return {};
+}
+
 void Rights::Refresh() {
     if (!watch_ || !watch_->TakeChange()) return;
     LoadPackages();
@@ -74,6 +91,7 @@ void Rights::LoadPackages() {
         LOG(WARNING) << options_.packages_list << ": " << warning;
     }
     packages_ = std::move(list.packages);
+    last_good_list_.Save(*text);
 
     UidGrants valid = StillValid(uid_grants_, *packages_);
     if (valid == uid_grants_) return;
@@ -92,8 +110,21 @@ void Rights::Apply() {
                 grant.level = std::min(grant.level, options_.default_grant);
         }
     }
-    sink_(policy_.SetFacts(
-            DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key())));
+    grants_in_force_.Save(FormatUidGrants(uid_grants_));
+
+    Facts facts =
+            DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
+    std::string sent;
+    const auto add = [&sent](const sdcard_fact& fact) {
+        sent.append(reinterpret_cast<const char*>(&fact), sizeof(fact));
+    };
+    for (const auto& [fact, value] : facts) add(fact);
+    const std::vector<sdcard_update> updates = policy_.SetFacts(std::move(facts));
+    for (const sdcard_update& update : updates) {
+        if (update.value == 0) add(update.fact);
+    }
+    facts_sent_.Save(sent);
+    sink_(updates);
 }
 
 Result<void> Rights::Grant(uid_t uid, sdcard_grant level) {

@@ -6,9 +6,11 @@
 #include <optional>
 #include <vector>
 
+#include "common/checkpoint.h"
 #include "daemon/file_watch.h"
 #include "daemon/options.h"
 #include "policy/policy.h"
+#include "policy/text_file.h"
 
 namespace android::sdcardfs {
 
@@ -25,6 +27,8 @@ class Rights {
     // Reads the grants. They take effect with Start().
     Result<void> Load();
     void Start();
+    // For a new serving process, which has this object as it was after Start().
+    Result<void> Resume();
 
     // Readable when Refresh() has work to do, or -1.
     int fd() const { return watch_ ? watch_->fd().get() : -1; }
@@ -49,6 +53,11 @@ class Rights {
     std::optional<Packages> packages_;
     std::vector<ProductGrant> product_grants_;
     UidGrants uid_grants_;
+
+    Checkpoint<kMaxTextFileSize> last_good_list_;
+    Checkpoint<kMaxTextFileSize> grants_in_force_;
+    // Every fact that the sink may hold a value for.
+    Checkpoint<4 * kMaxTextFileSize> facts_sent_;
 };
 
 }  // namespace android::sdcardfs

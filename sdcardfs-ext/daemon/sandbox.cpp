@@ -34,7 +34,6 @@ constexpr uint32_t kArch = AUDIT_ARCH_RISCV64;
 constexpr uint32_t kAllowed[] = {
         __NR_accept4,
         __NR_brk,
-        __NR_chdir,
         __NR_clock_gettime,
         __NR_clock_nanosleep,
         __NR_close,
@@ -45,12 +44,18 @@ constexpr uint32_t kAllowed[] = {
         __NR_exit_group,
         __NR_faccessat,
         __NR_fallocate,
+        __NR_fchmod,
         __NR_fdatasync,
+        __NR_fgetxattr,
+        __NR_flock,
+        __NR_fremovexattr,
+        __NR_fsetxattr,
         __NR_fsync,
         __NR_futex,
         __NR_getcwd,
         __NR_getdents64,
         __NR_getpid,
+        __NR_getppid,
         __NR_getrandom,
         __NR_getsockopt,
         __NR_gettid,
@@ -59,6 +64,7 @@ constexpr uint32_t kAllowed[] = {
         __NR_inotify_init1,
         __NR_inotify_rm_watch,
         __NR_ioctl,
+        __NR_kill,
         __NR_lseek,
         __NR_madvise,
         __NR_mkdirat,
@@ -80,12 +86,12 @@ constexpr uint32_t kAllowed[] = {
         __NR_rt_sigaction,
         __NR_rt_sigprocmask,
         __NR_rt_sigreturn,
+        __NR_rt_sigtimedwait,
         __NR_sched_getaffinity,
         __NR_sched_yield,
         __NR_sendmsg,
         __NR_sendto,
         __NR_set_robust_list,
-        __NR_setsid,
         __NR_setsockopt,
         __NR_sigaltstack,
         __NR_statx,
@@ -93,10 +99,12 @@ constexpr uint32_t kAllowed[] = {
         __NR_umount2,
         __NR_unlinkat,
         __NR_utimensat,
+        __NR_wait4,
         __NR_write,
         __NR_writev,
 #ifdef __LP64__
         __NR_fadvise64,
+        __NR_fchown,
         __NR_fcntl,
         __NR_fstat,
         __NR_fstatfs,
@@ -107,6 +115,7 @@ constexpr uint32_t kAllowed[] = {
 #else
         __NR__llseek,
         __NR_clock_gettime64,
+        __NR_fchown32,
         __NR_fcntl64,
         __NR_fstat64,
         __NR_fstatat64,
@@ -116,6 +125,7 @@ constexpr uint32_t kAllowed[] = {
         __NR_getuid32,
         __NR_mmap2,
         __NR_ppoll_time64,
+        __NR_rt_sigtimedwait_time64,
         __NR_sigreturn,
         __NR_utimensat_time64,
 #endif
@@ -128,6 +138,7 @@ constexpr uint32_t kAllowed[] = {
         __NR_readlink,
         __NR_rename,
         __NR_unlink,
+        __NR_vfork,
 #endif
 #ifdef __NR_renameat
         __NR_renameat,
@@ -148,6 +159,9 @@ constexpr uint32_t kAllowed[] = {
         __NR_socketcall,
 #endif
 };
+
+constexpr uint32_t kNewNamespaces = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS |
+                                    CLONE_NEWPID | CLONE_NEWUSER | CLONE_NEWUTS;
 
 constexpr sock_filter kAllow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 constexpr sock_filter kRefuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
@@ -171,14 +185,16 @@ std::vector<sock_filter> MakeFilter() {
     for (const uint32_t call : kAllowed)
         filter.insert(filter.end(), {If(BPF_JEQ, call, 1), kAllow});
 
-    const auto allow_if_first = [&filter](uint32_t call, uint16_t test, uint32_t value) {
-        filter.insert(filter.end(), {If(BPF_JEQ, call, 4), Load(offsetof(seccomp_data, args)),
-                                     If(test, value, 1), kAllow, kRefuse});
+    const auto by_first_argument = [&filter](uint32_t call, const sock_filter& test,
+                                             const sock_filter& then,
+                                             const sock_filter& otherwise) {
+        filter.insert(filter.end(), {If(BPF_JEQ, call, 4), Load(offsetof(seccomp_data, args)), test,
+                                     then, otherwise});
     };
-    // Threads but no processes; C libraries fall back from clone3, whose flags we cannot see.
-    allow_if_first(__NR_clone, BPF_JSET, CLONE_THREAD);
+    // C libraries fall back from clone3, whose flags we cannot see.
+    by_first_argument(__NR_clone, If(BPF_JSET, kNewNamespaces, 1), kRefuse, kAllow);
     // For the log.
-    allow_if_first(__NR_socket, BPF_JEQ, AF_UNIX);
+    by_first_argument(__NR_socket, If(BPF_JEQ, AF_UNIX, 1), kAllow, kRefuse);
     filter.push_back(kRefuse);
     return filter;
 }

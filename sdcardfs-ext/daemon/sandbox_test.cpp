@@ -2,10 +2,13 @@
 
 #include "daemon/sandbox.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -25,13 +28,14 @@ const char* Outcome(long result) {
     fprintf(stderr, "unix %s, ", Outcome(socket(AF_UNIX, SOCK_DGRAM, 0)));
     fprintf(stderr, "inet %s, ", Outcome(socket(AF_INET, SOCK_DGRAM, 0)));
     fprintf(stderr, "exec %s, ", Outcome(execl("/nonexistent", "x", nullptr)));
-    fprintf(stderr, "fork %s", Outcome(fork()));
+    fprintf(stderr, "namespace %s",
+            Outcome(syscall(__NR_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0)));
     _exit(0);
 }
 
-TEST(SandboxDeathTest, AllowsThreadsButNoProcessOrNetwork) {
+TEST(SandboxDeathTest, AllowsThreadsButNoProgramNetworkOrNamespace) {
     EXPECT_EXIT(ReportFromSandbox(), testing::ExitedWithCode(0),
-                "thread ok, unix ok, inet refused, exec refused, fork refused");
+                "thread ok, unix ok, inet refused, exec refused, namespace refused");
 }
 
 }  // namespace

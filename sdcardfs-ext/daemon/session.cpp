@@ -5,34 +5,67 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
-#include <thread>
+#include <bit>
+#include <chrono>
 
 #include <android-base/logging.h>
 #include <android-base/stringprintf.h>
 #include <android-base/strings.h>
 
+#include "common/tasks.h"
 #include "fs/operations.h"
+#include "fs/request.h"
 
 namespace android::sdcardfs {
 namespace {
 
-constexpr int kMaxThreads = 16;
+constexpr int kMaxThreads = 8 * Lanes::kThreadsPerUid;
+constexpr int kMaxIdleThreads = Lanes::kThreadsPerUid;
+static_assert(PageCaches::kMaxWaiting < Lanes::kThreadsPerUid);
 
-// libfuse allocates the memory on first use.
+// Mapped by itself, so that its memory goes with its thread.
 class Buffer {
   public:
-    Buffer() = default;
+    // The kernel fails a request if its reader is killed while a page of the buffer is missing. So
+    // those that requests will reach are touched beforehand.
+    explicit Buffer(bool for_data) {
+        if (memory_ == MAP_FAILED) PLOG(FATAL) << "cannot map a request buffer";
+        memset(memory_, 0, for_data ? kSize : 2 * kHeaderRoom);
+    }
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
-    ~Buffer() { free(buffer_.mem); }
+    ~Buffer() { munmap(memory_, kSize); }
 
-    fuse_buf* get() { return &buffer_; }
-    uint32_t opcode() const { return static_cast<const fuse_in_header*>(buffer_.mem)->opcode; }
+    ErrnoOr<std::span<std::byte>> Read(int device) const {
+        ssize_t size = 0;
+        // ENOENT is for a request that was withdrawn.
+        while ((size = read(device, memory_, kSize)) < 0) {
+            if (errno != EINTR && errno != ENOENT) return Fail(errno);
+        }
+        if (static_cast<size_t>(size) < sizeof(fuse_in_header)) return Fail(EIO);
+        return std::span(static_cast<std::byte*>(memory_), size);
+    }
 
   private:
-    fuse_buf buffer_ = {};
+    static constexpr size_t kHeaderRoom = 4096;
+    static constexpr size_t kSize = kHeaderRoom + kMaxRequestData;
+
+    void* const memory_ =
+            mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 };
+
+const fuse_in_header& HeaderOf(std::span<const std::byte> request) {
+    return *reinterpret_cast<const fuse_in_header*>(request.data());
+}
+
+void Process(fuse_session* session, std::span<std::byte> request) {
+    fuse_buf buffer = {};
+    buffer.mem = request.data();
+    buffer.size = request.size();
+    fuse_session_process_buf(session, &buffer);
+}
 
 void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) {
     if (level > FUSE_LOG_WARNING) return;
@@ -43,7 +76,8 @@ void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) 
 
 }  // namespace
 
-Session::Session(fuse_session* session) : session_(session), ended_(eventfd(0, EFD_CLOEXEC)) {}
+Session::Session(fuse_session* session, FileSystem* file_system)
+    : session_(session), file_system_(*file_system), ended_(eventfd(0, EFD_CLOEXEC)) {}
 
 Session::~Session() {
     CHECK_EQ(threads_.load(), 0);
@@ -59,7 +93,7 @@ Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, FileSystem*
     fuse_session* raw = fuse_session_new(&args, &Operations(), sizeof(Operations()), file_system);
     fuse_opt_free_args(&args);
     if (raw == nullptr) return Error() << "cannot create a FUSE session";
-    std::unique_ptr<Session> session(new Session(raw));
+    std::unique_ptr<Session> session(new Session(raw, file_system));
 
     file_system->set_session(raw);
 
@@ -73,37 +107,84 @@ Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, FileSystem*
 }
 
 Result<void> Session::AnswerInit() {
-    Buffer buffer;
-    if (fuse_session_receive_buf(session_, buffer.get()) <= 0 || buffer.opcode() != FUSE_INIT) {
+    const Buffer buffer(false);
+    const auto request = buffer.Read(fuse_session_fd(session_));
+    if (!request.ok() || HeaderOf(*request).opcode != FUSE_INIT) {
         return Error() << "the kernel sent no FUSE_INIT";
     }
-    fuse_session_process_buf(session_, buffer.get());
+    // An older kernel's is shorter, and leaves the rest of the buffer zero.
+    const auto* init = reinterpret_cast<const fuse_init_in*>(&HeaderOf(*request) + 1);
+    can_resend_ = (uint64_t{init->flags2} << 32 & FUSE_HAS_RESEND) != 0;
+
+    Process(session_, *request);
     if (fuse_session_exited(session_) != 0) return Error() << "libfuse refused FUSE_INIT";
     return {};
 }
 
-void Session::Start() {
-    if (threads_.fetch_add(1) >= kMaxThreads) {
-        threads_--;
-        return;
+Result<void> Session::Resend() {
+    const fuse_out_header notice = {sizeof(notice), FUSE_NOTIFY_RESEND, 0};
+    // A connection that has ended shows that at the first read.
+    if (write(fuse_session_fd(session_), &notice, sizeof(notice)) < 0 && errno != ENODEV) {
+        return ErrnoError() << "the kernel does not resend requests";
     }
+    return {};
+}
+
+Result<void> Session::Start() {
+    const auto started = AddThread();
+    if (!started.ok()) return Error(started.error()) << "cannot start a thread";
+    return {};
+}
+
+ErrnoOr<void> Session::AddThread() {
+    ErrnoOr<void> started = Fail(EAGAIN);
     idle_threads_++;
-    std::thread(&Session::Work, this).detach();
+    if (++threads_ <= kMaxThreads) started = StartThread([this] { Work(); });
+    if (!started.ok()) {
+        threads_--;
+        idle_threads_--;
+    }
+    return started;
 }
 
 void Session::Work() {
-    Buffer buffer;
-    while (true) {
-        const int size = fuse_session_receive_buf(session_, buffer.get());
-        if (size == -EINTR) continue;
-        if (size <= 0) break;
+    const Buffer buffer(file_system_.passthrough() == Passthrough::kNone);
+    do {
+        const auto request = buffer.Read(fuse_session_fd(session_));
+        if (!request.ok()) {
+            if (request.error() != ENODEV && request.error() != ECONNABORTED) {
+                LOG(ERROR) << "cannot read a request: " << strerror(request.error());
+            }
+            eventfd_write(ended_.get(), 1);
+            return;
+        }
+        // Failing that, requests wait in the kernel.
+        if (--idle_threads_ == 0) std::ignore = AddThread();
 
-        requests_[buffer.opcode() < requests_.size() ? buffer.opcode() : 0]++;
-        if (--idle_threads_ == 0) Start();
-        fuse_session_process_buf(session_, buffer.get());
-        idle_threads_++;
-    }
-    eventfd_write(ended_.get(), 1);
+        const uid_t uid = HeaderOf(*request).uid;
+        if (!lanes_.Enter(uid, *request)) continue;
+        Serve(*request);
+        while (auto next = lanes_.Next(uid)) Serve(*next);
+    } while (++idle_threads_ <= kMaxIdleThreads);
+    idle_threads_--;
+    threads_--;
+}
+
+void Session::Serve(std::span<std::byte> request) {
+    const fuse_in_header& header = HeaderOf(request);
+    RequestCounts& counts = (*counts_)[header.opcode < EXTFUSE_OPCODES ? header.opcode : 0];
+    counts.received++;
+    current_request = {.unique = header.unique & ~FUSE_UNIQUE_RESEND,
+                       .resent = (header.unique & FUSE_UNIQUE_RESEND) != 0,
+                       .refusals = &counts.refused};
+
+    const auto start = std::chrono::steady_clock::now();
+    Process(session_, request);
+    file_system_.FinishRequest();
+    const uint64_t taken =
+            (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
+    const size_t bucket = std::bit_width(taken / RequestCounts::kFirstBoundMicroseconds);
+    counts.latency[std::min(bucket, RequestCounts::kBuckets - 1)]++;
 }
 
 }  // namespace android::sdcardfs

@@ -72,6 +72,11 @@ std::optional<std::vector<std::string>> CaseIndex::Find(ino_t dir, const char* n
     return std::vector<std::string>(begin, end);
 }
 
+void CaseIndex::Clear() {
+    const std::lock_guard lock(mutex_);
+    while (!directories_.empty()) Drop(directories_.begin());
+}
+
 void CaseIndex::Add(borrowed_fd dir, ino_t ino) {
     const std::lock_guard lock(mutex_);
     if (directories_.contains(ino)) return;

@@ -28,6 +28,7 @@ class CaseIndex {
     // Indexes the directory, in place of the least recently used if need be. Failing costs only
     // time.
     void Add(borrowed_fd dir, ino_t ino);
+    void Clear();
 
   private:
     struct IgnoringCase {

@@ -8,9 +8,10 @@ FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,
                        std::unique_ptr<NodeTable> nodes, Tier tier, borrowed_fd fuse_fd)
     : volume_(volume),
       tier_(tier),
-      fuse_fd_(fuse_fd),
+      view_(config.view),
       nodes_(std::move(nodes)),
       guard_(volume, config, *nodes_),
+      open_files_(&volume.ledger, fuse_fd),
       locator_(volume, *nodes_, open_files_) {}
 
 void FileSystem::Init(fuse_conn_info* connection) {
@@ -20,6 +21,9 @@ void FileSystem::Init(fuse_conn_info* connection) {
     // Listing fills the caches only where entries can be cached. There the kernel also sees for
     // itself when a lower file changes.
     wanted |= tier_ == Tier::kBpf ? FUSE_CAP_READDIRPLUS : FUSE_CAP_AUTO_INVAL_DATA;
+    // There it also takes locks on the lower file.
+    if (tier_ != Tier::kBpf) wanted |= FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS;
+    connection->max_write = kMaxRequestData;
     connection->want = connection->capable & wanted;
 
     if (tier_ != Tier::kNone)

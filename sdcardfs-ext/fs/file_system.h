@@ -12,11 +12,15 @@
 
 #include "fs/fuse.h"
 #include "fs/guard.h"
+#include "fs/journal.h"
 #include "fs/locator.h"
 #include "fs/passthrough.h"
 #include "fs/tier.h"
 
 namespace android::sdcardfs {
+
+// The most that one read or write carries.
+inline constexpr size_t kMaxRequestData = size_t{256} * 1024;
 
 // The operations of one FUSE connection. Those that take a request either reply to it and succeed,
 // or return the errno to reply with. Any thread may call them, and all may block on the lower file
@@ -35,6 +39,14 @@ class FileSystem {
 
     size_t node_count() const { return nodes_->size(); }
     AuditLog& audit_log() { return guard_.audit_log(); }
+
+    // After each request has been processed.
+    void FinishRequest() { journal_.Finish(); }
+
+    // recovery.cpp: for a process that takes over, in this order, before it serves. In between it
+    // may close what the ledger does not list.
+    void SettleChanges();
+    void ResumeOpenFiles();
 
     // names.cpp
     ErrnoOr<void> Lookup(fuse_req_t req, NodeId parent, const char* name);
@@ -72,6 +84,13 @@ class FileSystem {
                            fuse_file_info* file);
     ErrnoOr<void> Seek(fuse_req_t req, NodeId id, off_t offset, int whence, fuse_file_info* file);
 
+    // locking.cpp
+    ErrnoOr<void> TestLock(fuse_req_t req, NodeId id, fuse_file_info* file, struct flock* range);
+    ErrnoOr<void> SetLock(fuse_req_t req, NodeId id, fuse_file_info* file, struct flock* range,
+                          int wait);
+    ErrnoOr<void> Flock(fuse_req_t req, NodeId id, fuse_file_info* file, int operation);
+    ErrnoOr<void> Flush(fuse_req_t req, NodeId id, fuse_file_info* file);
+
     // listing.cpp
     ErrnoOr<void> OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file);
     ErrnoOr<void> List(fuse_req_t req, NodeId id, size_t size, off_t offset, fuse_file_info* file);
@@ -91,27 +110,44 @@ class FileSystem {
     ErrnoOr<void> ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const;
     double AttributeTimeout(const struct stat& st) const;
 
+    // Where a new name would be. Gives ENAMETOOLONG if that is too deep.
+    ErrnoOr<std::string> NewPath(NodeId parent, const char* name) const;
+    Intent::End EndOf(borrowed_fd dir, const Entry& entry) const;
+    void Pin(fuse_req_t req, const Intent::End& end);
+
     // Checks the name, lets `make` create it in the lower directory, and counts a lookup of it.
+    // `make` is not called if an earlier process has made it for this request.
     ErrnoOr<fuse_entry_param> MakeEntry(const Operation& operation, NodeId parent, const char* name,
                                         const std::function<ErrnoOr<void>(int dir)>& make);
     ErrnoOr<void> MarkNoMedia(borrowed_fd parent, const char* name, const Tag& tag) const;
     ErrnoOr<void> RemoveEntry(const Operation& operation, NodeId parent, const char* name,
                               int flags);
 
-    void AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
-    void ReleaseOpenFile(NodeId id, const fuse_file_info& file);
+    struct Move;
+    ErrnoOr<Intent> PlanRename(const Move& move) const;
+    ErrnoOr<void> RenameLower(Move* move);
+    static bool FinishRespelling(const Intent& intent);
+    void FollowRename(const Intent& intent);
+    uint64_t Settle(const Intent& intent);
+
+    Ledger::Record RecordOf(fuse_req_t req, NodeId id, const fuse_file_info& file) const;
+    ErrnoOr<Locks::Claim> ClaimOf(Ledger::Kind kind, fuse_req_t req, NodeId id,
+                                  const fuse_file_info& file, const struct flock& range);
+    ErrnoOr<void> AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
+    void ReleaseOpenFile(NodeId id, uint64_t handle);
+    ErrnoOr<uint64_t> Append(NodeId id, borrowed_fd fd, std::string_view data);
     // Tells the page caches of the file's other nodes. A `length` of zero reaches to the end.
     void DataChanged(NodeId id, off_t offset, off_t length);
     uint64_t LowerInoOf(NodeId id) const { return nodes_->LowerIdOf(id).value_or(LowerId()).ino; }
-    int OpenBacking(int fd) const;
 
     const Volume& volume_;
     const Tier tier_;
-    const borrowed_fd fuse_fd_;
+    const uint8_t view_;
     const std::unique_ptr<NodeTable> nodes_;
     Guard guard_;
     OpenFiles open_files_;
     Locator locator_;
+    Journal journal_;
     fuse_session* session_ = nullptr;
     Passthrough passthrough_ = Passthrough::kNone;
 };

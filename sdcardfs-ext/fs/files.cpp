@@ -9,9 +9,8 @@
 
 #include <chrono>
 
-#include <android-base/logging.h>
-
 #include "fs/file_system.h"
+#include "fs/request.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -34,31 +33,54 @@ uint64_t DataStamp(borrowed_fd fd) {
     return age > (st->st_ctim.tv_nsec == 0 ? 2050ms : 50ms) ? changed.count() : 0;
 }
 
-}  // namespace
-
-int FileSystem::OpenBacking(int fd) const {
-    if (passthrough_ != Passthrough::kUpstream) return 0;
-    const auto id = OpenBackingFile(fuse_fd_, fd);
-    if (id.ok()) return *id;
-
-    static std::once_flag logged;
-    std::call_once(logged, [&] {
-        LOG(WARNING) << "serving some files without passthrough: " << strerror(id.error());
-    });
-    return 0;
+// A short count would reach the app as one, which it does not expect while there is room.
+ErrnoOr<uint64_t> WriteAll(borrowed_fd fd, std::string_view data, off_t offset, int flags) {
+    size_t done = 0;
+    while (done < data.size()) {
+        const iovec part = {const_cast<char*>(data.data()) + done, data.size() - done};
+        const ssize_t count = TEMP_FAILURE_RETRY(
+                pwritev2(fd.get(), &part, 1, offset + static_cast<off_t>(done), flags));
+        if (count < 0 && done == 0) return Fail(errno);
+        if (count <= 0) break;
+        done += count;
+    }
+    return done;
 }
 
-void FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file) {
+}  // namespace
+
+Ledger::Record FileSystem::RecordOf(fuse_req_t req, NodeId id, const fuse_file_info& file) const {
+    return {.view = view_,
+            .uid = fuse_req_ctx(req)->uid,
+            .node = id,
+            .lower_ino = LowerInoOf(id),
+            .handle = file.fh,
+            .owner = file.lock_owner};
+}
+
+ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
+                                      fuse_file_info* file) {
+    file->fh = current_request.unique;
+    if (current_request.resent) ReleaseOpenFile(id, file->fh);
+
+    Ledger::Record open = RecordOf(req, id, *file);
+    open.writable = IsForWriting(*file);
     if (passthrough_ == Passthrough::kAndroid) EnableAndroidPassthrough(req, fd, file);
     // Never with passthrough: the kernel fails an open that has both.
-    if (passthrough_ == Passthrough::kNone) {
+    const bool cached = passthrough_ == Passthrough::kNone;
+    if (cached) {
         const uint64_t stamp = DataStamp(fd);
         file->keep_cache = nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
-        file->direct_io =
-                volume_.page_caches.Open(LowerInoOf(id), {session_, id}, IsForWriting(*file));
+        open.bypasses_cache =
+                volume_.page_caches.Open(open.lower_ino, {session_, id}, open.writable);
+        file->direct_io = open.bypasses_cache;
     }
-    file->backing_id = open_files_.Add(id, std::move(fd), IsForWriting(*file),
-                                       [this](int lower) { return OpenBacking(lower); });
+    const auto added = open_files_.Add(std::move(fd), open, passthrough_ == Passthrough::kUpstream);
+    if (!added.ok() && cached) {
+        volume_.page_caches.Release(open.lower_ino, {session_, id}, open.writable);
+    }
+    file->backing_id = TRY(added);
+    return {};
 }
 
 void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {
@@ -66,19 +88,22 @@ void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {
     volume_.page_caches.Changed(LowerInoOf(id), {session_, id}, offset, length);
 }
 
-void FileSystem::ReleaseOpenFile(NodeId id, const fuse_file_info& file) {
-    if (passthrough_ == Passthrough::kNone) {
-        volume_.page_caches.Release(LowerInoOf(id), {session_, id}, IsForWriting(file));
+void FileSystem::ReleaseOpenFile(NodeId id, uint64_t handle) {
+    // First, so that no kill leaves a lock without its open file.
+    volume_.locks.Release({.view = view_, .lower_ino = LowerInoOf(id), .handle = handle});
+    const auto open = open_files_.Release(id, handle);
+    if (open && passthrough_ == Passthrough::kNone) {
+        volume_.page_caches.Release(open->lower_ino, {session_, id}, open->writable);
     }
-    if (const int backing_id = open_files_.Release(id)) CloseBackingFile(fuse_fd_, backing_id);
 }
 
 ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name, mode_t /*mode*/,
                                  fuse_file_info* file) {
+    if (journal_.Progress() == 0) TRY(volume_.ledger.Admit(fuse_req_ctx(req)->uid));
+    const int access = IsForWriting(*file) ? O_RDWR : O_RDONLY;
     unique_fd fd;
     const auto entry =
             MakeEntry({req, FUSE_CREATE, SDCARD_NEED_RELINK}, parent, name, [&](int dir) {
-                const int access = IsForWriting(*file) ? O_RDWR : O_RDONLY;
                 fd.reset(openat(dir, name, access | O_CREAT | O_EXCL | O_CLOEXEC, kLowerFileMode));
                 return CheckCall(fd.get());
             });
@@ -88,25 +113,30 @@ ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name
         return Fail(retry ? ESTALE : entry.error());
     }
 
-    AddOpenFile(req, entry->ino, std::move(fd), file);
-    if (fuse_reply_create(req, &*entry, file) != 0) {
-        ReleaseOpenFile(entry->ino, *file);
+    const auto add = [&]() -> ErrnoOr<void> {
+        if (fd < 0) fd = TRY(locator_.Open(entry->ino, access));
+        return AddOpenFile(req, entry->ino, std::move(fd), file);
+    };
+    const auto added = add();
+    if (!added.ok() || fuse_reply_create(req, &*entry, file) != 0) {
+        ReleaseOpenFile(entry->ino, file->fh);
         Forget(entry->ino, 1);
     }
-    return {};
+    return added;
 }
 
 ErrnoOr<void> FileSystem::Open(fuse_req_t req, NodeId id, fuse_file_info* file) {
     const bool writing = IsForWriting(*file);
     TRY(guard_.Check({req, FUSE_OPEN, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ}, id));
+    TRY(volume_.ledger.Admit(fuse_req_ctx(req)->uid));
     // The page cache reads around partial writes, so a writer must be able to read too.
-    AddOpenFile(req, id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file);
-    if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id, *file);
+    TRY(AddOpenFile(req, id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file));
+    if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id, file->fh);
     return {};
 }
 
 ErrnoOr<void> FileSystem::Release(fuse_req_t req, NodeId id, fuse_file_info* file) {
-    ReleaseOpenFile(id, *file);
+    ReleaseOpenFile(id, file->fh);
     fuse_reply_err(req, 0);
     return {};
 }
@@ -133,6 +163,23 @@ ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t off
     return {};
 }
 
+ErrnoOr<uint64_t> FileSystem::Append(NodeId id, borrowed_fd fd, std::string_view data) {
+    const uint64_t written = journal_.Progress();
+    data.remove_prefix(written);
+
+    const std::lock_guard lock(volume_.AppendLock(LowerInoOf(id)));
+    Intent intent;
+    intent.kind = Intent::kAppend;
+    intent.from.fd = fd.get();
+    intent.size = TRY(Stat(fd)).st_size;
+    intent.written = written;
+    intent.left = data.size();
+    const auto total = journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
+        return written + TRY(WriteAll(fd, data, 0, RWF_APPEND));
+    });
+    return total.ok() || written == 0 ? total : written;
+}
+
 ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, size_t size,
                                 off_t offset, fuse_file_info* file) {
     guard_.Note(req, FUSE_WRITE, id);
@@ -140,11 +187,9 @@ ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, siz
     // The kernel's idea of the end is out of date if the file has grown by another name.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
     DataChanged(id, offset, append ? 0 : static_cast<off_t>(size));
-    const iovec part = {const_cast<char*>(data), size};
-    const ssize_t count =
-            TEMP_FAILURE_RETRY(pwritev2(fd->get(), &part, 1, offset, append ? RWF_APPEND : 0));
-    TRY(CheckCall(count));
-    DataChanged(id, offset, append ? 0 : count);
+    const uint64_t count =
+            TRY(append ? Append(id, *fd, {data, size}) : WriteAll(*fd, {data, size}, offset, 0));
+    DataChanged(id, offset, append ? 0 : static_cast<off_t>(count));
     fuse_reply_write(req, count);
     return {};
 }

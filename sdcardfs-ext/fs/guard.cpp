@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+#include "fs/request.h"
+
 namespace android::sdcardfs {
 
 ErrnoOr<Tag> Guard::TagOf(NodeId id) const {
@@ -29,8 +31,9 @@ ErrnoOr<Tag> Guard::Judge(const Operation& operation, const Tag& tag, NodeId id,
         error = ErrnoOf(volume_.policy.Judge({caller->uid, caller->gid}, tag, operation.need));
     }
     if (audit_log_.active()) Record(operation, id, name, error);
-    if (error != 0) return Fail(error);
-    return tag;
+    if (error == 0) return tag;
+    ++*current_request.refusals;
+    return Fail(error);
 }
 
 ErrnoOr<void> Guard::CheckSpelling(NodeId parent, const char* name) const {

@@ -9,7 +9,7 @@ namespace android::sdcardfs {
 LowerId Locator::Identify(const struct stat& st) const {
     // An open file or a backing inode keeps its number, but nothing holds a working directory's or
     // a cover's. Those go by their path alone, as their verdict does.
-    if (S_ISDIR(st.st_mode) && !binding_ && !volume_.lower.has_stable_inode_numbers()) {
+    if (S_ISDIR(st.st_mode) && !binding_ && volume_.lower.is_fat()) {
         return {0, S_IFDIR};
     }
     return LowerId::Of(st);
@@ -21,7 +21,7 @@ ErrnoOr<unique_fd> Locator::OpenUnlinked(NodeId id, int flags) const {
         const std::lock_guard lock(pins_mutex_);
         const auto pin = pins_.find(id);
         if (pin == pins_.end()) return Fail(ESTALE);
-        fd = pin->second;
+        fd = pin->second.fd;
     }
     return Reopen(*fd, flags);
 }
@@ -58,18 +58,17 @@ ErrnoOr<SharedFd> Locator::OpenOrShare(NodeId id, int flags) {
     return std::make_shared<const unique_fd>(TRY(Open(id, flags)));
 }
 
-void Locator::Pin(borrowed_fd dir, const Entry& entry) {
-    if (binding_) return;
-    const std::optional<NodeId> id = nodes_.Find(entry.parent, entry.name);
-    if (!id) return;
-
-    const std::string name(entry.lower_name);
-    unique_fd fd(openat(dir.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+void Locator::Pin(borrowed_fd dir, const char* lower_name, const Ledger::Record& pin) {
+    if (binding_ || pin.node == 0 || !volume_.ledger.Admit(pin.uid).ok()) return;
+    unique_fd fd(openat(dir.get(), lower_name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0) return;
 
     // The kernel holds the inode during the request, so its FORGET is still to come.
     const std::lock_guard lock(pins_mutex_);
-    pins_[*id] = std::make_shared<const unique_fd>(std::move(fd));
+    if (pins_.contains(pin.node)) return;
+    if (const auto held = volume_.ledger.Hold(Ledger::kPin, std::move(fd), pin); held.ok()) {
+        pins_[pin.node] = *held;
+    }
 }
 
 void Locator::Unpin(NodeId id) {
@@ -77,6 +76,14 @@ void Locator::Unpin(NodeId id) {
     decltype(pins_)::node_type closed;
     const std::lock_guard lock(pins_mutex_);
     closed = pins_.extract(id);
+    if (closed) volume_.ledger.Drop(closed.mapped());
+}
+
+void Locator::ResumePins(uint8_t view) {
+    for (const Ledger::Held& pin : volume_.ledger.Inherit(Ledger::kPin, view)) {
+        pins_[pin.record.node] = pin;
+        if (!nodes_.LowerIdOf(pin.record.node).ok()) Unpin(pin.record.node);
+    }
 }
 
 }  // namespace android::sdcardfs

@@ -41,9 +41,10 @@ class Locator {
     // Hold this from before a rename in the lower tree until the node table has followed.
     [[nodiscard]] std::shared_lock<std::shared_mutex> Moving() { return std::shared_lock(moves_); }
 
-    // Keeps the file that is about to lose `entry` within reach, until Unpin().
-    void Pin(borrowed_fd dir, const Entry& entry);
+    // Keeps the file that is about to lose its name within reach, until Unpin().
+    void Pin(borrowed_fd dir, const char* lower_name, const Ledger::Record& pin);
     void Unpin(NodeId id);
+    void ResumePins(uint8_t view);
 
   private:
     ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
@@ -56,7 +57,7 @@ class Locator {
     // Shared by renames. Only a lookup that has failed takes it, to see a settled tree.
     std::shared_mutex moves_;
     mutable std::mutex pins_mutex_;
-    std::unordered_map<NodeId, SharedFd> pins_;
+    std::unordered_map<NodeId, Ledger::Held> pins_;
 };
 
 }  // namespace android::sdcardfs

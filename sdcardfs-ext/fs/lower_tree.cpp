@@ -61,26 +61,27 @@ Result<LowerTree> LowerTree::Open(const std::string& path) {
     return tree;
 }
 
-ErrnoOr<unique_fd> LowerTree::OpenPath(std::string_view path, int flags) const {
+ErrnoOr<unique_fd> LowerTree::OpenBelow(borrowed_fd top, std::string_view path, int flags) const {
     const std::string text(path.empty() ? "." : path);
     open_how how = {};
     how.flags = SafeFlags(flags) | O_NOFOLLOW;
     how.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
-    auto fd = CheckFd(syscall(__NR_openat2, root_.get(), text.c_str(), &how, sizeof(how)));
+    auto fd = CheckFd(syscall(__NR_openat2, top.get(), text.c_str(), &how, sizeof(how)));
 
     // Linux before 5.6, or a tree deeper than PATH_MAX.
     if (!fd.ok() && (fd.error() == ENOSYS || fd.error() == ENAMETOOLONG)) {
-        return OpenStepwise(text, flags);
+        return OpenStepwise(top, text, flags);
     }
     return fd;
 }
 
-ErrnoOr<unique_fd> LowerTree::OpenStepwise(std::string_view path, int flags) const {
+ErrnoOr<unique_fd> LowerTree::OpenStepwise(borrowed_fd top, std::string_view path,
+                                           int flags) const {
     unique_fd dir;
     while (true) {
         const std::string name(path.substr(0, path.find('/')));
         const bool last = name.size() == path.size();
-        const int at = dir < 0 ? root_.get() : dir.get();
+        const int at = dir < 0 ? top.get() : dir.get();
         TRY(StatChild(at, name.c_str()));
 
         const int step_flags = SafeFlags(last ? flags : O_PATH | O_DIRECTORY) | O_NOFOLLOW;
@@ -135,6 +136,10 @@ ErrnoOr<struct stat> Stat(borrowed_fd fd) {
     struct stat st = {};
     TRY(CheckCall(fstat(fd.get(), &st)));
     return st;
+}
+
+ErrnoOr<unique_fd> OpenChild(borrowed_fd dir, const char* name) {
+    return CheckFd(openat(dir.get(), name, SafeFlags(O_RDONLY) | O_NOFOLLOW));
 }
 
 ErrnoOr<unique_fd> Reopen(borrowed_fd fd, int flags) {

@@ -40,11 +40,14 @@ class LowerTree {
     // Whether the tree is itself on a stacking file system, such as overlayfs.
     bool stacked() const { return stacked_; }
 
-    // FAT numbers an inode anew whenever it has dropped out of the kernel's cache.
-    bool has_stable_inode_numbers() const { return !is_fat_; }
+    // FAT has no owners, and numbers an inode anew whenever it has dropped out of the cache.
+    bool is_fat() const { return is_fat_; }
 
     // `path` is relative to the root, of any length, and empty for the root.
-    ErrnoOr<unique_fd> OpenPath(std::string_view path, int flags) const;
+    ErrnoOr<unique_fd> OpenPath(std::string_view path, int flags) const {
+        return OpenBelow(root_, path, flags);
+    }
+    ErrnoOr<unique_fd> OpenBelow(borrowed_fd top, std::string_view path, int flags) const;
 
     ErrnoOr<struct stat> StatChild(borrowed_fd dir, const char* name) const;
 
@@ -54,10 +57,13 @@ class LowerTree {
     // Only the latter. Gives ENOENT at once where the file system would find it by itself.
     ErrnoOr<std::string> FindOtherCase(borrowed_fd dir, const char* name) const;
 
+    // Frees what only serves speed.
+    void DropCaches() const { case_index_->Clear(); }
+
   private:
     LowerTree() = default;
 
-    ErrnoOr<unique_fd> OpenStepwise(std::string_view path, int flags) const;
+    ErrnoOr<unique_fd> OpenStepwise(borrowed_fd top, std::string_view path, int flags) const;
 
     unique_fd root_;
     struct stat root_stat_ = {};
@@ -67,6 +73,9 @@ class LowerTree {
 };
 
 ErrnoOr<struct stat> Stat(borrowed_fd fd);
+
+// For reading, or for changing its attributes. Gives ELOOP for a symbolic link.
+ErrnoOr<unique_fd> OpenChild(borrowed_fd dir, const char* name);
 
 // Opens the same file again, even if it has no name any more.
 ErrnoOr<unique_fd> Reopen(borrowed_fd fd, int flags);

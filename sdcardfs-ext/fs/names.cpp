@@ -3,7 +3,10 @@
 // Looking up, making and removing names.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "fs/file_system.h"
 
@@ -13,6 +16,14 @@ namespace {
 // The kernel takes a cached entry for granted for this long, unless it has a gate and backing
 // inodes to check it with. Without them each caller has to ask.
 constexpr double kForever = 1e9;
+
+void ReturnFreeMemory() {
+#ifdef __BIONIC__
+    mallopt(M_PURGE, 0);
+#elif defined(__GLIBC__)
+    malloc_trim(0);
+#endif
+}
 
 }  // namespace
 
@@ -54,7 +65,31 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
 }
 
 void FileSystem::Forget(NodeId id, uint64_t lookups) {
-    if (nodes_->Forget(id, lookups)) locator_.Unpin(id);
+    if (!nodes_->Forget(id, lookups)) return;
+    locator_.Unpin(id);
+    // Those whose callers were killed while the serving process was.
+    for (const uint64_t handle : open_files_.HandlesOf(id)) ReleaseOpenFile(id, handle);
+
+    if (nodes_->Shrink()) {
+        volume_.lower.DropCaches();
+        ReturnFreeMemory();
+    }
+}
+
+ErrnoOr<std::string> FileSystem::NewPath(NodeId parent, const char* name) const {
+    std::string path = TRY(nodes_->PathOf(parent)).Child(name);
+    if (static_cast<size_t>(std::ranges::count(path, '/')) >= kMaxDepth) return Fail(ENAMETOOLONG);
+    return path;
+}
+
+Intent::End FileSystem::EndOf(borrowed_fd dir, const Entry& entry) const {
+    return {dir.get(), entry.parent, nodes_->Find(entry.parent, entry.name), FixedName(entry.name),
+            FixedName(entry.lower_name)};
+}
+
+void FileSystem::Pin(fuse_req_t req, const Intent::End& end) {
+    locator_.Pin(end.fd, end.lower_name.c_str(),
+                 {.view = view_, .uid = fuse_req_ctx(req)->uid, .node = end.node});
 }
 
 ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, NodeId parent,
@@ -62,15 +97,32 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
                                                 const std::function<ErrnoOr<void>(int)>& make) {
     const Tag tag = TRY(guard_.CheckName(operation, parent, name));
     TRY(guard_.CheckSpelling(parent, name));
+    std::string path = TRY(NewPath(parent, name));
     const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
 
     const std::unique_lock lock(*TRY(LockOf(parent)));
-    // Another spelling may have been made since the kernel's lookup.
-    const auto other = volume_.lower.FindOtherCase(dir, name);
-    if (other.ok() || other.error() != ENOENT) return Fail(other.ok() ? EEXIST : other.error());
+    // Any spelling may have been made since the kernel's lookup.
+    const auto found = volume_.lower.Find(dir, name);
+    if (!found.ok() && found.error() != ENOENT) return Fail(found.error());
+    if (found.ok() && (journal_.Progress() == 0 || found->name != name)) return Fail(EEXIST);
+    if (!found.ok()) {
+        Intent intent;
+        intent.from.fd = dir.get();
+        intent.from.lower_name = FixedName(name);
+        TRY(journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
+            TRY(make(dir.get()));
+            return 1;
+        }));
+    }
 
-    TRY(make(dir.get()));
-    if (operation.opcode == FUSE_MKDIR) TRY(MarkNoMedia(dir, name, tag));
+    const bool is_directory = operation.opcode == FUSE_MKDIR;
+    const auto assigned = volume_.accountant.Assign(
+            {dir, name, std::move(path), fuse_req_ctx(operation.req)->uid}, is_directory);
+    if (!assigned.ok()) {
+        unlinkat(dir.get(), name, is_directory ? AT_REMOVEDIR : 0);
+        return Fail(assigned.error());
+    }
+    if (is_directory) TRY(MarkNoMedia(dir, name, tag));
     return Remember({parent, name, name}, TRY(volume_.lower.StatChild(dir, name)), tag);
 }
 
@@ -120,16 +172,24 @@ ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId /*id*/, NodeId parent, con
 
 ErrnoOr<void> FileSystem::RemoveEntry(const Operation& operation, NodeId parent, const char* name,
                                       int flags) {
-    // What is stored under that name is empty, whatever it shows.
-    if (volume_.IsGraft(TRY(guard_.CheckName(operation, parent, name)))) return Fail(EBUSY);
-    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
-    {
+    if (journal_.Progress() == 0) {
+        // What is stored under that name is empty, whatever it shows.
+        if (volume_.IsGraft(TRY(guard_.CheckName(operation, parent, name)))) return Fail(EBUSY);
+        const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+
         const std::unique_lock lock(*TRY(LockOf(parent)));
-        const std::string lower_name = TRY(volume_.lower.Find(dir, name)).name;
+        const LowerEntry victim = TRY(volume_.lower.Find(dir, name));
+        Intent intent;
+        intent.kind = Intent::kRemove;
+        intent.from = EndOf(dir, {parent, name, victim.name});
+        intent.ino = victim.st.st_ino;
         // A removed directory can still be somebody's working directory.
-        if (flags == AT_REMOVEDIR) locator_.Pin(dir, {parent, name, lower_name});
-        TRY(CheckCall(unlinkat(dir.get(), lower_name.c_str(), flags)));
-        nodes_->Unlink(parent, name);
+        if (flags == AT_REMOVEDIR) Pin(operation.req, intent.from);
+        TRY(journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
+            TRY(CheckCall(unlinkat(dir.get(), victim.name.c_str(), flags)));
+            nodes_->Unlink(intent.from.node);
+            return 1;
+        }));
     }
     fuse_reply_err(operation.req, 0);
     return {};

@@ -2,38 +2,10 @@
 
 #include "fs/node_store.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 
 namespace android::sdcardfs {
-namespace {
-
-constexpr uint32_t kLayoutVersion = 1;
-
-// Only address space: pages are allocated as they are first used.
-constexpr uint32_t kMaxSlots = 1U << 22;
-constexpr size_t kSlotsOffset = 4096;
-constexpr size_t kCellsOffset = kSlotsOffset + kMaxSlots * sizeof(NodeStore::Slot);
-constexpr size_t kCellsSize = size_t{256} << 20;
-constexpr size_t kSize = kCellsOffset + kCellsSize;
-
-Result<void*> Map(borrowed_fd memory) {
-    void* mapping = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-    if (mapping == MAP_FAILED) return ErrnoError() << "cannot map the node table";
-    return mapping;
-}
-
-}  // namespace
-
-struct NodeStore::Header {
-    uint32_t version;
-    uint32_t slots_end;
-    uint32_t cells_end;
-};
 
 // Followed by the name, and by the lower name if that differs.
 struct NodeStore::Cell {
@@ -49,54 +21,39 @@ struct NodeStore::Cell {
     char* text() { return reinterpret_cast<char*>(this + 1); }
 };
 
-NodeStore::NodeStore(unique_fd memory, void* mapping)
-    : memory_(std::move(memory)), base_(static_cast<std::byte*>(mapping)) {
+NodeStore::NodeStore() {
     static_assert(Cell::UnitsFor(NAME_MAX, true) == kMaxUnits);
+    memory_->slots_end = 1;
+    memory_->cells_end = 1;
 }
 
-NodeStore::~NodeStore() {
-    munmap(base_, kSize);
-}
-
-Result<std::unique_ptr<NodeStore>> NodeStore::Create() {
-    unique_fd memory(memfd_create("sdcardfs-ext-nodes", MFD_CLOEXEC));
-    if (memory < 0 || ftruncate(memory.get(), kSize) != 0) {
-        return ErrnoError() << "cannot create the node table";
-    }
-    void* mapping = TRY(Map(memory));
-    std::unique_ptr<NodeStore> store(new NodeStore(std::move(memory), mapping));
-    store->header() = {.version = kLayoutVersion, .slots_end = 1, .cells_end = 1};
-    return store;
-}
-
-Result<std::unique_ptr<NodeStore>> NodeStore::Adopt(unique_fd memory) {
-    struct stat st = {};
-    if (fstat(memory.get(), &st) != 0) return ErrnoError() << "cannot examine the node table";
-    if (st.st_size != kSize) return Error() << "the node table has another size";
-
-    void* mapping = TRY(Map(memory));
-    std::unique_ptr<NodeStore> store(new NodeStore(std::move(memory), mapping));
-    if (store->header().version != kLayoutVersion) {
-        return Error() << "the node table has layout " << store->header().version << ", not "
-                       << kLayoutVersion;
-    }
-    store->FindFreeSpace();
-    return store;
-}
-
-void NodeStore::FindFreeSpace() {
+void NodeStore::Tidy() {
     std::vector<uint32_t> used;
+    free_slots_ = std::vector<uint32_t>();
+    Slot* const slots = memory_->slots.data();
+    uint32_t next = 1;
     for (uint32_t index = 1; index < end(); index++) {
-        if (const uint32_t link = slot(index).link) {
-            used.push_back(link);
-        } else {
-            free_slots_.push_back(index);
-        }
+        if (slots[index].link == 0) continue;
+        used.push_back(slots[index].link);
+        DiscardShared(slots + next, slots + index);
+        for (; next < index; next++) free_slots_.push_back(next);
+        next++;
     }
-    std::ranges::sort(used);
+    memory_->slots_end = next;
+    DiscardShared(slots + next, slots + kMaxSlots);
+    // The lowest are used first, which keeps the nodes on few pages.
+    std::ranges::reverse(free_slots_);
 
+    std::ranges::sort(used);
+    TidyCells(used);
+}
+
+void NodeStore::TidyCells(const std::vector<uint32_t>& used) {
+    free_cells_ = {};
+    auto* const cells = memory_->cells.data();
     uint32_t next = 1;
     for (const uint32_t link : used) {
+        DiscardShared(cells + next, cells + link);
         while (next < link) {
             const size_t units = std::min<size_t>(link - next, kMaxUnits);
             free_cells_[units].push_back(next);
@@ -104,34 +61,31 @@ void NodeStore::FindFreeSpace() {
         }
         next = link + cell(link).units();
     }
-    header().cells_end = next;
-}
-
-NodeStore::Header& NodeStore::header() const {
-    return *reinterpret_cast<Header*>(base_);
+    memory_->cells_end = next;
+    DiscardShared(cells + next, cells + kMaxCellUnits);
 }
 
 uint32_t NodeStore::end() const {
-    return header().slots_end;
+    return memory_->slots_end;
 }
 
 NodeStore::Slot& NodeStore::slot(uint32_t index) const {
-    return reinterpret_cast<Slot*>(base_ + kSlotsOffset)[index];
+    return memory_->slots[index];
 }
 
 NodeStore::Cell& NodeStore::cell(uint32_t link) const {
-    return *reinterpret_cast<Cell*>(base_ + kCellsOffset + link * kUnit);
+    return *reinterpret_cast<Cell*>(&memory_->cells[link]);
 }
 
 ErrnoOr<uint32_t> NodeStore::AllocateSlot() {
     if (free_slots_.empty()) {
         if (end() == kMaxSlots) return Fail(ENOMEM);
-        return header().slots_end++;
+        free_slots_.push_back(memory_->slots_end++);
     }
     const uint32_t index = free_slots_.back();
     free_slots_.pop_back();
     // The last node here must not be mistaken for the next.
-    slot(index).generation++;
+    slot(index).generation = memory_->generations++;
     return index;
 }
 
@@ -149,9 +103,9 @@ ErrnoOr<uint32_t> NodeStore::AllocateCell(size_t units) {
         if (size > units) free_cells_[size - units].push_back(link + units);
         return link;
     }
-    const uint32_t link = header().cells_end;
-    if ((link + units) * kUnit > kCellsSize) return Fail(ENOMEM);
-    header().cells_end += units;
+    const uint32_t link = memory_->cells_end;
+    if (link + units > kMaxCellUnits) return Fail(ENOMEM);
+    memory_->cells_end += units;
     return link;
 }
 

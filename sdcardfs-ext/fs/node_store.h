@@ -5,16 +5,16 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "common/errno_or.h"
+#include "common/shared.h"
 
 namespace android::sdcardfs {
 
-// The memory of a node table: a memfd with no pointers in it, so that another process can take it
-// over. Its owner may be killed between any two instructions, because each change takes effect
+// The memory of a node table: shared, and with no pointers in it, so that another process can take
+// it over. Its owner may be killed between any two instructions, because each change takes effect
 // with one store, to Slot::link, and the free lists are worked out again from the links in use.
 // Not thread-safe.
 class NodeStore {
@@ -39,14 +39,10 @@ class NodeStore {
         bool unlinked;
     };
 
-    static Result<std::unique_ptr<NodeStore>> Create();
-    static Result<std::unique_ptr<NodeStore>> Adopt(unique_fd memory);
+    NodeStore();
 
-    NodeStore(const NodeStore&) = delete;
-    NodeStore& operator=(const NodeStore&) = delete;
-    ~NodeStore();
-
-    borrowed_fd memory() const { return memory_; }
+    // Works the free lists out again, and gives back the pages that no node is on.
+    void Tidy();
 
     // Slots from 1 up to, but not including, this one have been used.
     uint32_t end() const;
@@ -61,23 +57,30 @@ class NodeStore {
     void MarkUnlinked(uint32_t index);
 
   private:
-    struct Header;
     struct Cell;
 
     // Cells come in multiples of this many bytes.
     static constexpr size_t kUnit = 16;
     static constexpr size_t kMaxUnits = 33;
 
-    NodeStore(unique_fd memory, void* mapping);
+    // Only address space: pages are allocated as they are first used.
+    static constexpr uint32_t kMaxSlots = 1U << 22;
+    static constexpr uint32_t kMaxCellUnits = 1U << 24;
 
-    Header& header() const;
+    struct Memory {
+        uint32_t slots_end;
+        uint32_t cells_end;
+        uint32_t generations;
+        std::array<Slot, kMaxSlots> slots;
+        std::array<std::array<std::byte, kUnit>, kMaxCellUnits> cells;
+    };
+
     Cell& cell(uint32_t link) const;
     ErrnoOr<uint32_t> AllocateCell(size_t units);
     void FreeCell(uint32_t link);
-    void FindFreeSpace();
+    void TidyCells(const std::vector<uint32_t>& used);
 
-    unique_fd memory_;
-    std::byte* base_;
+    Shared<Memory> memory_;
     std::vector<uint32_t> free_slots_;
     std::array<std::vector<uint32_t>, kMaxUnits + 1> free_cells_;
 };

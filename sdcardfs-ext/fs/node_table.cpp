@@ -7,41 +7,47 @@
 #include <mutex>
 #include <utility>
 
+#include <android-base/logging.h>
+
 namespace android::sdcardfs {
 namespace {
 
 constexpr uint32_t kRootIndex = kRootNode;
+constexpr size_t kWorthShrinking = 2048;
 
 }  // namespace
 
-Result<std::unique_ptr<NodeTable>> NodeTable::Create(const LowerId& root) {
-    std::unique_ptr<NodeTable> table(new NodeTable(TRY(NodeStore::Create())));
-    const auto added = table->Add(0, {0, "", ""}, root);
-    if (!added.ok()) return Error(added.error()) << "cannot add the root node";
-    return table;
+NodeTable::NodeTable(const LowerId& root) {
+    CHECK_EQ(Add(0, {0, "", ""}, root).value_or(0), kRootIndex);
 }
 
-Result<std::unique_ptr<NodeTable>> NodeTable::Adopt(unique_fd memory) {
-    std::unique_ptr<NodeTable> table(new NodeTable(TRY(NodeStore::Adopt(std::move(memory)))));
-    table->Rebuild();
-    return table;
-}
-
-void NodeTable::Rebuild() {
+void NodeTable::Resume() {
+    store_.Tidy();
+    by_name_.clear();
     std::vector<uint32_t> live;
-    for (uint32_t index = 1; index < store_->end(); index++) {
-        store_->slot(index).children = 0;
-        if (store_->slot(index).link != 0) live.push_back(index);
+    for (uint32_t index = 1; index < store_.end(); index++) {
+        if (store_.slot(index).link == 0) continue;
+        store_.slot(index).children = 0;
+        live.push_back(index);
     }
-    size_ = live.size();
+    size_ = peak_size_ = live.size();
     for (const uint32_t index : live) {
-        const NodeStore::Link link = store_->GetLink(index);
-        store_->slot(link.parent).children++;
+        const NodeStore::Link link = store_.GetLink(index);
+        store_.slot(link.parent).children++;
         if (!link.unlinked) by_name_.emplace(Hash(link.parent, link.name), index);
     }
     for (const uint32_t index : live) {
-        if (store_->slot(index).link != 0) Collect(index);
+        if (store_.slot(index).link != 0) Collect(index);
     }
+}
+
+bool NodeTable::Shrink() {
+    const std::unique_lock lock(mutex_);
+    if (peak_size_ < kWorthShrinking || size_ > peak_size_ / 2) return false;
+    peak_size_ = size_;
+    store_.Tidy();
+    by_name_ = decltype(by_name_)(by_name_.begin(), by_name_.end());
+    return true;
 }
 
 size_t NodeTable::size() const {
@@ -51,12 +57,12 @@ size_t NodeTable::size() const {
 
 uint32_t NodeTable::IndexOf(NodeId id) const {
     const auto index = static_cast<uint32_t>(id);
-    const bool live = index < store_->end() && store_->slot(index).link != 0 && IdOf(index) == id;
+    const bool live = index < store_.end() && store_.slot(index).link != 0 && IdOf(index) == id;
     return live ? index : 0;
 }
 
 NodeId NodeTable::IdOf(uint32_t index) const {
-    return NodeId{store_->slot(index).generation} << 32 | index;
+    return NodeId{store_.slot(index).generation} << 32 | index;
 }
 
 uint64_t NodeTable::Hash(uint32_t parent, std::string_view name) const {
@@ -66,76 +72,76 @@ uint64_t NodeTable::Hash(uint32_t parent, std::string_view name) const {
 uint32_t NodeTable::FindChild(uint32_t parent, std::string_view name) const {
     if (parent == 0 || name.size() > NAME_MAX) return 0;
     for (auto [it, end] = by_name_.equal_range(Hash(parent, name)); it != end; ++it) {
-        const NodeStore::Link link = store_->GetLink(it->second);
+        const NodeStore::Link link = store_.GetLink(it->second);
         if (link.parent == parent && link.name == name) return it->second;
     }
     return 0;
 }
 
 bool NodeTable::IsBelow(uint32_t index, uint32_t ancestor) const {
-    while (index != 0 && index != ancestor) index = store_->GetLink(index).parent;
+    while (index != 0 && index != ancestor) index = store_.GetLink(index).parent;
     return index != 0;
 }
 
 ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const LowerId& lower) {
-    const uint32_t index = TRY(store_->AllocateSlot());
-    NodeStore::Slot& slot = store_->slot(index);
+    const uint32_t index = TRY(store_.AllocateSlot());
+    NodeStore::Slot& slot = store_.slot(index);
     slot.lookups = 0;
     slot.lower_ino = lower.ino;
     slot.data_stamp = 0;
     slot.type = lower.type;
     slot.children = 0;
-    const auto linked = store_->SetLink(index, {parent, entry.name, entry.lower_name, false});
+    const auto linked = store_.SetLink(index, {parent, entry.name, entry.lower_name, false});
     if (!linked.ok()) {
-        store_->FreeSlot(index);
+        store_.FreeSlot(index);
         return Fail(linked.error());
     }
-    store_->slot(parent).children++;
+    store_.slot(parent).children++;
     by_name_.emplace(Hash(parent, entry.name), index);
-    size_++;
+    peak_size_ = std::max(peak_size_, ++size_);
     return index;
 }
 
 void NodeTable::Unindex(uint32_t index) {
-    const NodeStore::Link link = store_->GetLink(index);
+    const NodeStore::Link link = store_.GetLink(index);
     const auto [begin, end] = by_name_.equal_range(Hash(link.parent, link.name));
     by_name_.erase(std::find_if(begin, end, [index](auto entry) { return entry.second == index; }));
 }
 
 void NodeTable::Detach(uint32_t index) {
-    if (index == 0 || store_->GetLink(index).unlinked) return;
+    if (index == 0 || store_.GetLink(index).unlinked) return;
     Unindex(index);
-    store_->MarkUnlinked(index);
+    store_.MarkUnlinked(index);
 }
 
 // One store moves the node, so a successor finds it in one place or the other. Its old parent is
 // left for the caller to collect.
 void NodeTable::Move(uint32_t index, const Entry& to) {
-    if (index == 0) return;
-    const uint32_t old_parent = store_->GetLink(index).parent;
+    if (index == 0 || store_.GetLink(index).unlinked) return;
+    const uint32_t old_parent = store_.GetLink(index).parent;
     const uint32_t parent = IndexOf(to.parent);
     Unindex(index);
 
     // After renames in the lower tree, our idea of who is below whom can be out of date.
     if (parent == 0 || IsBelow(parent, index) ||
-        !store_->SetLink(index, {parent, to.name, to.lower_name, false}).ok()) {
-        store_->MarkUnlinked(index);
+        !store_.SetLink(index, {parent, to.name, to.lower_name, false}).ok()) {
+        store_.MarkUnlinked(index);
         return;
     }
-    store_->slot(parent).children++;
-    store_->slot(old_parent).children--;
+    store_.slot(parent).children++;
+    store_.slot(old_parent).children--;
     by_name_.emplace(Hash(parent, to.name), index);
 }
 
 // Frees the node, and then its ancestors, unless the kernel or a child still needs them.
 void NodeTable::Collect(uint32_t index) {
-    while (index > kRootIndex && store_->slot(index).lookups == 0 &&
-           store_->slot(index).children == 0) {
-        const uint32_t parent = store_->GetLink(index).parent;
+    while (index > kRootIndex && store_.slot(index).lookups == 0 &&
+           store_.slot(index).children == 0) {
+        const uint32_t parent = store_.GetLink(index).parent;
         Detach(index);
-        store_->FreeSlot(index);
+        store_.FreeSlot(index);
         size_--;
-        store_->slot(parent).children--;
+        store_.slot(parent).children--;
         index = parent;
     }
 }
@@ -146,13 +152,13 @@ ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower) {
     if (parent == 0) return Fail(ESTALE);
 
     uint32_t index = FindChild(parent, entry.name);
-    if (index == 0 || LowerId{store_->slot(index).lower_ino, store_->slot(index).type} != lower) {
+    if (index == 0 || LowerId{store_.slot(index).lower_ino, store_.slot(index).type} != lower) {
         Detach(index);
         index = TRY(Add(parent, entry, lower));
-    } else if (store_->GetLink(index).lower_name != entry.lower_name) {
-        TRY(store_->SetLink(index, {parent, entry.name, entry.lower_name, false}));
+    } else if (store_.GetLink(index).lower_name != entry.lower_name) {
+        TRY(store_.SetLink(index, {parent, entry.name, entry.lower_name, false}));
     }
-    store_->slot(index).lookups++;
+    store_.slot(index).lookups++;
     return IdOf(index);
 }
 
@@ -161,18 +167,17 @@ bool NodeTable::Forget(NodeId id, uint64_t lookups) {
     const uint32_t index = IndexOf(id);
     if (index == 0) return true;
 
-    uint64_t& count = store_->slot(index).lookups;
+    uint64_t& count = store_.slot(index).lookups;
     count -= std::min(count, lookups);
     if (count != 0) return false;
     Collect(index);
     return true;
 }
 
-std::optional<NodeId> NodeTable::Find(NodeId parent, std::string_view name) const {
+NodeId NodeTable::Find(NodeId parent, std::string_view name) const {
     const std::shared_lock lock(mutex_);
     const uint32_t index = FindChild(IndexOf(parent), name);
-    if (index == 0) return {};
-    return IdOf(index);
+    return index == 0 ? 0 : IdOf(index);
 }
 
 ErrnoOr<NodePath> NodeTable::PathOf(NodeId id) const {
@@ -180,10 +185,11 @@ ErrnoOr<NodePath> NodeTable::PathOf(NodeId id) const {
     uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
 
-    const NodeStore::Slot& slot = store_->slot(index);
-    NodePath found = {{}, {slot.lower_ino, slot.type}, store_->GetLink(index).unlinked};
-    while (index != kRootIndex) {
-        const NodeStore::Link link = store_->GetLink(index);
+    const NodeStore::Slot& slot = store_.slot(index);
+    NodePath found = {{}, {slot.lower_ino, slot.type}, store_.GetLink(index).unlinked};
+    for (size_t depth = 0; index != kRootIndex; depth++) {
+        if (depth == 2 * kMaxDepth) return Fail(ENAMETOOLONG);
+        const NodeStore::Link link = store_.GetLink(index);
         if (!found.path.empty()) found.path += '/';
         found.path.append(link.lower_name.rbegin(), link.lower_name.rend());
         index = link.parent;
@@ -196,25 +202,26 @@ ErrnoOr<LowerId> NodeTable::LowerIdOf(NodeId id) const {
     const std::shared_lock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
-    return LowerId{store_->slot(index).lower_ino, store_->slot(index).type};
+    return LowerId{store_.slot(index).lower_ino, store_.slot(index).type};
 }
 
 ErrnoOr<std::string> NodeTable::LowerNameOf(NodeId id) const {
     const std::shared_lock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
-    return std::string(store_->GetLink(index).lower_name);
+    return std::string(store_.GetLink(index).lower_name);
 }
 
-void NodeTable::Unlink(NodeId parent, std::string_view name) {
+void NodeTable::Unlink(NodeId id) {
     const std::unique_lock lock(mutex_);
-    Detach(FindChild(IndexOf(parent), name));
+    Detach(IndexOf(id));
 }
 
-void NodeTable::Rename(const Entry& from, const Entry& to, bool exchange) {
+void NodeTable::Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
+                       bool exchange) {
     const std::unique_lock lock(mutex_);
-    const uint32_t moved = FindChild(IndexOf(from.parent), from.name);
-    const uint32_t target = FindChild(IndexOf(to.parent), to.name);
+    const uint32_t moved = IndexOf(moved_id);
+    const uint32_t target = IndexOf(target_id);
     if (moved == target) return;
 
     if (!exchange) Detach(target);
@@ -227,7 +234,7 @@ void NodeTable::Rename(const Entry& from, const Entry& to, bool exchange) {
 uint64_t NodeTable::ExchangeDataStamp(NodeId id, uint64_t stamp) {
     const std::unique_lock lock(mutex_);
     const uint32_t index = IndexOf(id);
-    return index == 0 ? 0 : std::exchange(store_->slot(index).data_stamp, stamp);
+    return index == 0 ? 0 : std::exchange(store_.slot(index).data_stamp, stamp);
 }
 
 }  // namespace android::sdcardfs

@@ -4,8 +4,6 @@
 
 #include <sys/stat.h>
 
-#include <memory>
-#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <string_view>
@@ -35,11 +33,16 @@ struct Entry {
     std::string_view lower_name;
 };
 
+// Names below the root. A move can take a tree deeper, and it can be used down to twice this.
+inline constexpr size_t kMaxDepth = 2048;
+
 struct NodePath {
     // Relative to the lower root, and empty for the root. For an unlinked node, the last it had.
     std::string path;
     LowerId lower;
     bool unlinked;
+
+    std::string Child(const char* name) const { return path.empty() ? name : path + "/" + name; }
 };
 
 // The nodes that the kernel knows on one mount.
@@ -51,11 +54,13 @@ struct NodePath {
 // Any thread may call. An id that is not in the table gives ESTALE.
 class NodeTable {
   public:
-    static Result<std::unique_ptr<NodeTable>> Create(const LowerId& root);
-    // Continues from the memory() of a table whose process is gone.
-    static Result<std::unique_ptr<NodeTable>> Adopt(unique_fd memory);
+    explicit NodeTable(const LowerId& root);
 
-    borrowed_fd memory() const { return store_->memory(); }
+    // Continues from the changes of another process, which is gone. Not beside other calls.
+    void Resume();
+    // Frees memory, if half of the nodes have gone since it last did, and returns whether it has.
+    bool Shrink();
+
     size_t size() const;
 
     // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
@@ -63,21 +68,22 @@ class NodeTable {
     // Returns whether the kernel has now forgotten the node.
     bool Forget(NodeId id, uint64_t lookups);
 
-    std::optional<NodeId> Find(NodeId parent, std::string_view name) const;
+    // Zero if there is none.
+    NodeId Find(NodeId parent, std::string_view name) const;
     ErrnoOr<NodePath> PathOf(NodeId id) const;
     ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
     ErrnoOr<std::string> LowerNameOf(NodeId id) const;
 
     // These follow a change to the lower tree. A node that cannot follow counts as unlinked.
-    void Unlink(NodeId parent, std::string_view name);
-    void Rename(const Entry& from, const Entry& to, bool exchange);
+    // They may be repeated, and their ids may be zero.
+    void Unlink(NodeId id);
+    void Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
+                bool exchange);
 
     // Stores a value that identifies the file's contents, and returns the one before.
     uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
 
   private:
-    explicit NodeTable(std::unique_ptr<NodeStore> store) : store_(std::move(store)) {}
-
     // These work on slot indices, of which zero means none, and need mutex_.
     uint32_t IndexOf(NodeId id) const;
     NodeId IdOf(uint32_t index) const;
@@ -89,14 +95,14 @@ class NodeTable {
     void Detach(uint32_t index);
     void Move(uint32_t index, const Entry& to);
     void Collect(uint32_t index);
-    void Rebuild();
 
     const HashKey key_ = RandomHashKey();
     mutable std::shared_mutex mutex_;
-    std::unique_ptr<NodeStore> store_;
+    NodeStore store_;
     // The nodes that are not unlinked, by the hash of parent and name.
     std::unordered_multimap<uint64_t, uint32_t> by_name_;
     size_t size_ = 0;
+    size_t peak_size_ = 0;
 };
 
 }  // namespace android::sdcardfs

@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
+#include <memory>
 #include <random>
+#include <set>
 
 #include <gtest/gtest.h>
 
@@ -22,16 +25,16 @@ class NodeTableTest : public testing::Test {
     }
     void Rename(NodeId parent, std::string_view name, NodeId to, std::string_view new_name,
                 bool exchange = false) {
-        table_->Rename({parent, name, name}, {to, new_name, new_name}, exchange);
+        table_->Rename(table_->Find(parent, name), {parent, name, name}, table_->Find(to, new_name),
+                       {to, new_name, new_name}, exchange);
     }
     std::string Path(NodeId id) const {
         const auto node = table_->PathOf(id);
         return node.ok() ? node->path + (node->unlinked ? " (unlinked)" : "") : "stale";
     }
-    // As a new process would, knowing nothing but the memory.
-    void TakeOver() { table_ = *NodeTable::Adopt(unique_fd(dup(table_->memory().get()))); }
+    void TakeOver() { table_->Resume(); }
 
-    std::unique_ptr<NodeTable> table_ = *NodeTable::Create({2, S_IFDIR});
+    std::unique_ptr<NodeTable> table_ = std::make_unique<NodeTable>(LowerId{2, S_IFDIR});
 };
 
 TEST_F(NodeTableTest, EachSpellingIsANodeOfTheSameFile) {
@@ -93,7 +96,7 @@ TEST_F(NodeTableTest, IdsNamesAndCountsSurviveATakeOver) {
     const NodeId file = Look(dir, "file");
     Look(dir, "file");
     const NodeId removed = Look(dir, "removed");
-    table_->Unlink(dir, "removed");
+    table_->Unlink(table_->Find(dir, "removed"));
 
     TakeOver();
     for (int i = 0; i < 100; i++) Look(kRootNode, std::string(i + 1, 'x'));
@@ -136,10 +139,34 @@ TEST_F(NodeTableTest, SurvivesItsProcessBeingKilledAtAnyMoment) {
     }
 }
 
-TEST(NodeStoreTest, RefusesMemoryThatIsNotATable) {
-    const TemporaryFile file;
-    EXPECT_EQ(ErrorOf(NodeTable::Adopt(unique_fd(dup(file.fd)))),
-              "the node table has another size");
+TEST_F(NodeTableTest, RepeatingARenameChangesNothing) {
+    const NodeId a = Look(kRootNode, "a", 3);
+    const NodeId b = Look(kRootNode, "b", 4);
+    for (const bool exchange : {true, true, false, false}) {
+        table_->Rename(a, {kRootNode, "a", "a"}, b, {kRootNode, "b", "b"}, exchange);
+        EXPECT_EQ(Path(a), "b");
+        EXPECT_EQ(Path(b), exchange ? "a" : "a (unlinked)");
+    }
+}
+
+TEST_F(NodeTableTest, ShrinkingKeepsNodesAndGivesNoIdTwice) {
+    std::set<NodeId> ids;
+    std::map<NodeId, std::string> kept;
+    for (int round = 0; round < 3; round++) {
+        std::vector<NodeId> dropped;
+        for (int i = 0; i < 5000; i++) {
+            const std::string name = std::to_string(round) + " " + std::to_string(i);
+            const NodeId id = Look(kRootNode, name);
+            ASSERT_TRUE(ids.insert(id).second);
+            if (i % 700 == 0) kept[id] = name;
+            if (i % 700 != 0) dropped.push_back(id);
+        }
+        EXPECT_FALSE(table_->Shrink());
+        for (const NodeId id : dropped) table_->Forget(id, 1);
+        EXPECT_TRUE(table_->Shrink());
+        EXPECT_EQ(Path(dropped[300]), "stale");
+        for (const auto& [id, name] : kept) EXPECT_EQ(table_->Find(kRootNode, name), id);
+    }
 }
 
 }  // namespace

@@ -2,43 +2,56 @@
 
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <atomic>
+#include <map>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
-#include "fs/node_table.h"
+#include "fs/ledger.h"
 
 namespace android::sdcardfs {
 
-// Stays open for its holder even if the file is released meanwhile.
-using SharedFd = std::shared_ptr<const unique_fd>;
-
-// The lower files that are open through the daemon. They are kept by node and not by file handle,
-// so no request needs a handle, and a file costs two descriptors at most however often it is open.
-// Any thread may call.
+// The lower files that are open through the daemon on one connection. They are found by node, so no
+// request but the release needs a file handle. Any thread may call.
 class OpenFiles {
   public:
-    // Counts an open, for which `fd` was opened. On the first, `open_backing` gives the passthrough
-    // id or zero. Returns that id: the kernel allows an inode only one at a time.
-    int Add(NodeId id, unique_fd fd, bool writable, const std::function<int(int)>& open_backing);
+    // The arguments must outlive this.
+    OpenFiles(Ledger* ledger, borrowed_fd fuse_fd) : ledger_(*ledger), fuse_fd_(fuse_fd) {}
 
-    // Returns the passthrough id if this was the last open, else zero.
-    int Release(NodeId id);
+    // Takes over what earlier processes had open, and returns it.
+    std::vector<Ledger::Record> Resume(uint8_t view);
 
+    // With `passthrough`, returns the id for the reply, or zero if the kernel refuses the file. All
+    // opens of a node have the same: the kernel allows an inode only one at a time.
+    ErrnoOr<int> Add(unique_fd fd, Ledger::Record open, bool passthrough);
+    // Unset if there is no such open.
+    std::optional<Ledger::Record> Release(NodeId id, uint64_t handle);
+
+    std::vector<uint64_t> HandlesOf(NodeId id) const;
     // Null if the node is not open, or not open for writing as asked.
     SharedFd Get(NodeId id, bool writable) const;
 
   private:
-    struct File {
-        size_t opens = 0;
-        int backing_id = 0;
-        SharedFd reader;
-        SharedFd writer;
+    // By handle, with the writable ones last.
+    using Opens = std::map<std::pair<bool, uint64_t>, Ledger::Held>;
+
+    // The kernel numbers backing files in sequence, so these give away any that a killed process
+    // had registered but not in the ledger. It would keep its lower file until the unmount.
+    struct BackingIds {
+        std::atomic<int> newest;
+        std::atomic<int> closing;
     };
 
+    int OpenBacking(borrowed_fd fd) const;
+
+    Ledger& ledger_;
+    const borrowed_fd fuse_fd_;
+    Shared<BackingIds> backing_ids_;
     mutable std::mutex mutex_;
-    std::unordered_map<NodeId, File> files_;
+    std::unordered_map<NodeId, Opens> files_;
 };
 
 }  // namespace android::sdcardfs

@@ -64,6 +64,10 @@ fuse_lowlevel_ops MakeOperations() {
     ops.fsync = Serve<&FileSystem::Sync>;
     ops.fallocate = Serve<&FileSystem::Allocate>;
     ops.lseek = Serve<&FileSystem::Seek>;
+    ops.getlk = Serve<&FileSystem::TestLock>;
+    ops.setlk = Serve<&FileSystem::SetLock>;
+    ops.flock = Serve<&FileSystem::Flock>;
+    ops.flush = Serve<&FileSystem::Flush>;
     ops.opendir = Serve<&FileSystem::OpenDirectory>;
     ops.readdir = Serve<&FileSystem::List>;
     ops.readdirplus = Serve<&FileSystem::ListPlus>;

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/tasks.h"
+
 namespace android::sdcardfs {
 namespace {
 
-// The locks that they wait for are released by reads, which need threads too.
-constexpr int kMaxWaiting = 8;
 // For the offset of an invalidation: only the attributes, which waits for nothing.
 constexpr off_t kNoPages = -1;
 
@@ -22,13 +22,23 @@ PageCaches::Files::iterator PageCaches::Find(uint64_t lower_ino, const Node& nod
     return found == end ? files_.end() : found;
 }
 
-bool PageCaches::Open(uint64_t lower_ino, const Node& node, bool writable) {
-    const std::lock_guard lock(mutex_);
+PageCaches::Opens& PageCaches::Count(uint64_t lower_ino, const Node& node) {
     auto file = Find(lower_ino, node);
     if (file == files_.end()) file = files_.emplace(lower_ino, Opens{node});
+    file->second.count++;
+    return file->second;
+}
 
-    Opens& opens = file->second;
-    opens.count++;
+void PageCaches::Resume(uint64_t lower_ino, const Node& node, bool writable, bool bypasses_cache) {
+    const std::lock_guard lock(mutex_);
+    Opens& opens = Count(lower_ino, node);
+    if (writable) opens.writers++;
+    opens.writes_directly |= bypasses_cache;
+}
+
+bool PageCaches::Open(uint64_t lower_ino, const Node& node, bool writable) {
+    const std::lock_guard lock(mutex_);
+    Opens& opens = Count(lower_ino, node);
     if (writable && opens.writers == 0) {
         const auto [begin, end] = files_.equal_range(lower_ino);
         opens.writes_directly = std::any_of(begin, end, [](auto& other) {
@@ -57,9 +67,11 @@ void PageCaches::Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t
     }
     for (const Node& node : others) {
         // With fresh attributes the kernel still drops the pages, if the time or size has changed.
-        const bool may_wait = ++waiting_ <= kMaxWaiting;
-        fuse_lowlevel_notify_inval_inode(node.session, node.id, may_wait ? offset : kNoPages,
-                                         length);
+        const auto drop = [&](off_t from) {
+            return -fuse_lowlevel_notify_inval_inode(node.session, node.id, from, length);
+        };
+        if (++waiting_ > kMaxWaiting || !CallApart([&] { return drop(offset); }).ok())
+            drop(kNoPages);
         waiting_--;
     }
 }

@@ -26,8 +26,13 @@ class PageCaches {
         bool operator==(const Node&) const = default;
     };
 
+    // The pages that they wait for are released by other requests, which need threads too.
+    static constexpr int kMaxWaiting = 6;
+
     // Returns whether this open has to bypass the cache.
     bool Open(uint64_t lower_ino, const Node& node, bool writable);
+    // For an open that an earlier process answered.
+    void Resume(uint64_t lower_ino, const Node& node, bool writable, bool bypasses_cache);
     void Release(uint64_t lower_ino, const Node& node, bool writable);
 
     // Call before a change, since dropping a dirty page writes it, and again before replying. A
@@ -45,6 +50,7 @@ class PageCaches {
     using Files = std::multimap<uint64_t, Opens>;
 
     Files::iterator Find(uint64_t lower_ino, const Node& node);
+    Opens& Count(uint64_t lower_ino, const Node& node);
 
     std::mutex mutex_;
     Files files_;

@@ -46,10 +46,8 @@ ErrnoOr<int> OpenBackingFile(borrowed_fd fuse_fd, borrowed_fd file) {
     return id;
 }
 
-void CloseBackingFile(borrowed_fd fuse_fd, int backing_id) {
-    if (ioctl(fuse_fd.get(), FUSE_DEV_IOC_BACKING_CLOSE, &backing_id) != 0) {
-        PLOG(WARNING) << "cannot close backing file " << backing_id;
-    }
+bool CloseBackingFile(borrowed_fd fuse_fd, int backing_id) {
+    return ioctl(fuse_fd.get(), FUSE_DEV_IOC_BACKING_CLOSE, &backing_id) == 0;
 }
 
 bool MayUsePassthrough(borrowed_fd fuse_fd) {

@@ -20,7 +20,8 @@ void EnableAndroidPassthrough(fuse_req_t req, borrowed_fd fd, fuse_file_info* fi
 // For kUpstream: registers a lower file, and returns the id for replies to open. libfuse has calls
 // for this, but they need a request, and log each failure.
 ErrnoOr<int> OpenBackingFile(borrowed_fd fuse_fd, borrowed_fd file);
-void CloseBackingFile(borrowed_fd fuse_fd, int backing_id);
+// Returns whether there was such a file.
+bool CloseBackingFile(borrowed_fd fuse_fd, int backing_id);
 
 // Whether this process may register files on a connection that has negotiated passthrough.
 bool MayUsePassthrough(borrowed_fd fuse_fd);

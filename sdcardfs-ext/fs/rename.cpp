@@ -10,36 +10,45 @@
 #include <android-base/logging.h>
 
 #include "fs/file_system.h"
+#include "fs/request.h"
 
 namespace android::sdcardfs {
 namespace {
 
-ErrnoOr<void> RenameAt(borrowed_fd dir, const std::string& name, borrowed_fd new_dir,
-                       const std::string& new_name, unsigned int flags) {
-    return CheckCall(syscall(__NR_renameat2, dir.get(), name.c_str(), new_dir.get(),
-                             new_name.c_str(), flags));
+ErrnoOr<void> RenameAt(const Intent::End& from, const Intent::End& to, unsigned int flags) {
+    return CheckCall(syscall(__NR_renameat2, from.fd, from.lower_name.c_str(), to.fd,
+                             to.lower_name.c_str(), flags));
+}
+
+// Should the power fail while the file has this name, its owner can still recognise it.
+FixedName DetourTo(std::string_view name) {
+    constexpr size_t kKeptBytes = 200;
+    size_t kept = std::min(name.size(), kKeptBytes);
+    while (kept > 0 && kept < name.size() && (name[kept] & 0xc0) == 0x80) kept--;
+    return FixedName(std::string(name.substr(0, kept)) + ".renaming-" +
+                     std::to_string(arc4random()));
+}
+
+Intent::End DetourOf(const Intent& intent) {
+    Intent::End detour = intent.from;
+    detour.lower_name = intent.detour;
+    return detour;
 }
 
 // Changes only the case of a name.
-ErrnoOr<void> Respell(borrowed_fd dir, const std::string& name, const std::string& new_name) {
+ErrnoOr<void> Respell(const Intent& intent) {
     // The two may differ only in how their directory is spelt.
-    if (name == new_name) return {};
+    if (strcmp(intent.from.lower_name.c_str(), intent.to.lower_name.c_str()) == 0) return {};
 
-    const auto direct = RenameAt(dir, name, dir, new_name, RENAME_NOREPLACE);
+    const auto direct = RenameAt(intent.from, intent.to, RENAME_NOREPLACE);
     if (direct.ok() || direct.error() != EEXIST) return direct;
 
-    // A case-folding file system sees one file under both names, so go by way of a third. Should
-    // the power fail in between, its owner can still recognise the file.
-    constexpr size_t kKeptBytes = 200;
-    size_t kept = std::min(new_name.size(), kKeptBytes);
-    while (kept > 0 && (new_name[kept] & 0xc0) == 0x80) kept--;
-    const std::string detour =
-            new_name.substr(0, kept) + ".renaming-" + std::to_string(arc4random());
-
-    TRY(RenameAt(dir, name, dir, detour, RENAME_NOREPLACE));
-    const auto arrived = RenameAt(dir, detour, dir, new_name, RENAME_NOREPLACE);
-    if (!arrived.ok() && !RenameAt(dir, detour, dir, name, RENAME_NOREPLACE).ok()) {
-        LOG(ERROR) << "a rename failed half way; the file is now called " << detour;
+    // A case-folding file system sees one file under both names, so go by way of a third.
+    const Intent::End detour = DetourOf(intent);
+    TRY(RenameAt(intent.from, detour, RENAME_NOREPLACE));
+    const auto arrived = RenameAt(detour, intent.to, RENAME_NOREPLACE);
+    if (!arrived.ok() && !RenameAt(detour, intent.from, RENAME_NOREPLACE).ok()) {
+        LOG(ERROR) << "a rename failed half way; the file is now called " << intent.detour.c_str();
     }
     return arrived;
 }
@@ -57,45 +66,133 @@ ErrnoOr<bool> IsRespelling(borrowed_fd dir, const LowerEntry& from, borrowed_fd 
 
 }  // namespace
 
+struct FileSystem::Move {
+    struct Side {
+        NodeId parent;
+        const char* name;
+        unique_fd dir;
+        std::string path;
+    };
+
+    fuse_req_t req;
+    Side from;
+    Side to;
+    unsigned int flags;
+    // Whether a file's project may have been changed to let it move.
+    bool prepared;
+
+    Accountant::Name NameAt(const Side& side, const char* lower_name) const {
+        return {side.dir, lower_name, side.path, fuse_req_ctx(req)->uid};
+    }
+};
+
+bool FileSystem::FinishRespelling(const Intent& intent) {
+    if (RenameAt(DetourOf(intent), intent.to, RENAME_NOREPLACE).ok()) return true;
+    // If the old spelling has gone, the new one is there.
+    const auto respelled = Respell(intent);
+    return respelled.ok() || respelled.error() == ENOENT;
+}
+
+void FileSystem::FollowRename(const Intent& intent) {
+    nodes_->Rename(intent.from.node, intent.from.entry(), intent.to.node, intent.to.entry(),
+                   intent.kind == Intent::kExchange);
+}
+
+ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
+    const LowerEntry source = TRY(volume_.lower.Find(move.from.dir, move.from.name));
+    const auto target = volume_.lower.Find(move.to.dir, move.to.name);
+    if (!target.ok() && target.error() != ENOENT) return Fail(target.error());
+    if (target.ok() && move.flags == RENAME_NOREPLACE) return Fail(EEXIST);
+
+    Intent intent;
+    intent.kind = move.flags == RENAME_EXCHANGE ? Intent::kExchange : Intent::kRename;
+    intent.ino = source.st.st_ino;
+    Entry to = {move.to.parent, move.to.name, move.to.name};
+    if (target.ok() && move.flags == 0 &&
+        TRY(IsRespelling(move.from.dir, source, move.to.dir, *target))) {
+        intent.kind = Intent::kRespell;
+        intent.detour = DetourTo(move.to.name);
+    } else if (target.ok()) {
+        // Replacing a file under its own spelling is what keeps this one atomic step.
+        to.lower_name = target->name;
+    }
+    intent.from = EndOf(move.from.dir, {move.from.parent, move.from.name, source.name});
+    intent.to = EndOf(move.to.dir, to);
+    return intent;
+}
+
+ErrnoOr<void> FileSystem::RenameLower(Move* move) {
+    const auto moving = locator_.Moving();
+    std::shared_mutex* const one = TRY(LockOf(move->from.parent));
+    std::shared_mutex* const other = TRY(LockOf(move->to.parent));
+    const std::unique_lock first(*std::min(one, other));
+    std::unique_lock second(*std::max(one, other), std::defer_lock);
+    if (one != other) second.lock();
+
+    const Intent intent = TRY(PlanRename(*move));
+    // An open that has looked the old file up must still get it.
+    if (intent.kind == Intent::kRename) Pin(move->req, intent.to);
+    const auto rename = [&]() -> ErrnoOr<uint64_t> {
+        TRY(intent.kind == Intent::kRespell ? Respell(intent)
+                                            : RenameAt(intent.from, intent.to, move->flags));
+        FollowRename(intent);
+        return 1;
+    };
+    auto renamed = journal_.Apply(intent, rename);
+    if (renamed.ok()) return {};
+    if (renamed.error() != EXDEV) return Fail(renamed.error());
+
+    // The directory is of another project.
+    move->prepared = true;
+    const Accountant& accountant = volume_.accountant;
+    const Accountant::Name from = move->NameAt(move->from, intent.from.lower_name.c_str());
+    const Accountant::Name to = move->NameAt(move->to, intent.to.lower_name.c_str());
+    const uint32_t project = TRY(accountant.PrepareMove(from, to.dir));
+    ErrnoOr<uint32_t> other_project = Fail(ENOENT);
+    if (intent.kind == Intent::kExchange) other_project = accountant.PrepareMove(to, from.dir);
+
+    renamed = journal_.Apply(intent, rename);
+    if (renamed.ok()) return {};
+    accountant.UndoMove(from, project);
+    if (other_project.ok()) accountant.UndoMove(to, *other_project);
+    return Fail(renamed.error());
+}
+
 ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name, NodeId new_parent,
                                  const char* new_name, unsigned int flags) {
-    // A hidden target comes first, as it does when the gate refuses its lookup.
-    TRY(guard_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
-    const Tag tag = TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, parent, name));
-    const Tag new_tag =
-            TRY(guard_.CheckName({req, FUSE_RENAME, SDCARD_NEED_RELINK}, new_parent, new_name));
-    TRY(guard_.CheckSpelling(new_parent, new_name));
-    // Files moved there would be hidden under the shared directory.
-    if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
-    if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
-
-    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
-    const unique_fd new_dir = TRY(locator_.Open(new_parent, O_PATH));
-    {
-        const auto moving = locator_.Moving();
-        std::shared_mutex* const one = TRY(LockOf(parent));
-        std::shared_mutex* const other = TRY(LockOf(new_parent));
-        const std::unique_lock first(*std::min(one, other));
-        std::unique_lock second(*std::max(one, other), std::defer_lock);
-        if (one != other) second.lock();
-
-        const LowerEntry source = TRY(volume_.lower.Find(dir, name));
-        const auto target = volume_.lower.Find(new_dir, new_name);
-        if (!target.ok() && target.error() != ENOENT) return Fail(target.error());
-
-        const Entry from = {parent, name, source.name};
-        Entry to = {new_parent, new_name, new_name};
-        if (target.ok() && flags == 0 && TRY(IsRespelling(dir, source, new_dir, *target))) {
-            TRY(Respell(dir, source.name, new_name));
-        } else {
-            // Replacing a file under its own spelling is what keeps this one atomic step.
-            if (target.ok()) to.lower_name = target->name;
-            // An open that has looked the old file up must still get it.
-            if (target.ok() && flags == 0) locator_.Pin(new_dir, to);
-            TRY(RenameAt(dir, source.name, new_dir, std::string(to.lower_name), flags));
-        }
-        nodes_->Rename(from, to, flags == RENAME_EXCHANGE);
+    const bool done = journal_.Progress() != 0;
+    if (!done) {
+        // A hidden target comes first, as it does when the gate refuses its lookup.
+        TRY(guard_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
+        const Operation operation = {req, FUSE_RENAME, SDCARD_NEED_RELINK};
+        const Tag tag = TRY(guard_.CheckName(operation, parent, name));
+        const Tag new_tag = TRY(guard_.CheckName(operation, new_parent, new_name));
+        TRY(guard_.CheckSpelling(new_parent, new_name));
+        // Files moved there would be hidden under the shared directory.
+        if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
+        if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
     }
+
+    Move move = {req,
+                 {parent, name, {}, {}},
+                 {new_parent, new_name, {}, {}},
+                 flags,
+                 current_request.resent};
+    move.from.path = TRY(nodes_->PathOf(parent)).Child(name);
+    move.to.path = TRY(NewPath(new_parent, new_name));
+    move.from.dir = TRY(locator_.Open(parent, O_PATH));
+    move.to.dir = TRY(locator_.Open(new_parent, O_PATH));
+    if (!done) TRY(RenameLower(&move));
+
+    // With no lock held, since a tree can take long.
+    const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
+        const auto found = volume_.lower.Find(side.dir, side.name);
+        if (!found.ok()) return;
+        volume_.accountant.Reassign(move.NameAt(side, found->name.c_str()), came_from.path,
+                                    move.prepared);
+    };
+    reassign(move.to, move.from);
+    if (flags == RENAME_EXCHANGE) reassign(move.from, move.to);
     fuse_reply_err(req, 0);
     return {};
 }

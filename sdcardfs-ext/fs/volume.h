@@ -6,6 +6,8 @@
 #include <shared_mutex>
 #include <string>
 
+#include "fs/accountant.h"
+#include "fs/locks.h"
 #include "fs/lower_tree.h"
 #include "fs/page_caches.h"
 #include "fs/tagger.h"
@@ -20,12 +22,22 @@ inline constexpr char kSharedObbName[] = "obb";
 class Volume {
   public:
     // The arguments must outlive this.
-    Volume(const LowerTree& lower, const Tagger& tagger, const Policy& policy, bool shares_obb)
-        : lower(lower), tagger(tagger), policy(policy), shares_obb_(shares_obb) {}
+    Volume(const LowerTree& lower, const Tagger& tagger, const Policy& policy,
+           const Accountant& accountant, Ledger* ledger, bool shares_obb)
+        : lower(lower),
+          tagger(tagger),
+          policy(policy),
+          accountant(accountant),
+          ledger(*ledger),
+          locks(ledger),
+          shares_obb_(shares_obb) {}
 
     const LowerTree& lower;
     const Tagger& tagger;
     const Policy& policy;
+    const Accountant& accountant;
+    Ledger& ledger;
+    mutable Locks locks;
     mutable PageCaches page_caches;
 
     // Whether the directory with this tag shows the shared OBB directory in place of its own.
@@ -43,9 +55,15 @@ class Volume {
         return directory_locks_[lower_ino % directory_locks_.size()];
     }
 
+    // Held while appending, so that the file's size says how much of one request is in it.
+    std::mutex& AppendLock(uint64_t lower_ino) const {
+        return append_locks_[lower_ino % append_locks_.size()];
+    }
+
   private:
     const bool shares_obb_;
     mutable std::array<std::shared_mutex, 127> directory_locks_;
+    mutable std::array<std::mutex, 127> append_locks_;
 };
 
 }  // namespace android::sdcardfs

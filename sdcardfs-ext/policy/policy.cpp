@@ -82,6 +82,14 @@ sdcard_grant Policy::GrantOf(uid_t uid, const Tag& tag) const {
     return static_cast<sdcard_grant>(sdcard_grant_of(&env, &config_, uid, &tag));
 }
 
+std::optional<uid_t> Policy::AppIdOf(const Tag& tag) const {
+    if (!sdcard_is_package(sdcard_zone_of(&tag))) return {};
+    const std::shared_lock lock(mutex_);
+    const uint32_t appid = ValueOf(facts_, {tag.id, 0, SDCARD_OWNERS});
+    if (appid == 0 || appid == kNobody) return {};
+    return appid;
+}
+
 sdcard_owner Policy::OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const {
     const std::shared_lock lock(mutex_);
     sdcard_env env = {facts_, kNoGroup};

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <optional>
 #include <shared_mutex>
 #include <vector>
 
@@ -52,6 +53,9 @@ class Policy {
     // For a per-uid mount.
     sdcard_rule Judge(const Caller& caller, const Tag& tag, sdcard_need need) const;
     sdcard_grant GrantOf(uid_t uid, const Tag& tag) const;
+
+    // Of the installed package whose directory has this tag.
+    std::optional<uid_t> AppIdOf(const Tag& tag) const;
 
     // For a view.
     sdcard_owner OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const;

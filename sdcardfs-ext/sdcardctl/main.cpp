@@ -23,6 +23,8 @@ constexpr char kUsage[] = R"(usage: sdcardctl COMMAND MOUNT ...
   audit MOUNT [--uid UID] [--json]  operations and refusals, as they happen
 )";
 
+constexpr int kMaxAttempts = 10;
+
 struct Command {
     std::string_view name;
     size_t operands;
@@ -112,16 +114,32 @@ void Print(const Invocation& call, const Json::Value& reply) {
     }
 }
 
+// Gives ECONNRESET when the serving process ends.
 Result<void> PrintEvents(const Invocation& call, borrowed_fd socket) {
     TRY(SetControlTimeout(socket, 0));
     std::cerr << "sdcardctl: auditing " << call.operands[0] << "\n";
-    while (fflush(stdout) == 0) {
-        const auto event = ReceiveMessage(socket);
-        // The mount has ended.
-        if (!event.ok() && event.error().code() == ECONNRESET) return {};
-        Print(call, TRY(event));
-    }
+    while (fflush(stdout) == 0) Print(call, TRY(ReceiveMessage(socket)));
     return ErrnoError() << "cannot write";
+}
+
+struct Answer {
+    unique_fd socket;
+    Json::Value reply;
+};
+
+// Any request can be repeated, so one that a dying process took is put to the next.
+Result<Answer> Ask(const std::string& source, const Json::Value& request) {
+    for (int attempt = 1;; attempt++) {
+        unique_fd socket = TRY(ConnectToControl(source));
+        // A daemon that refuses us hangs up without reading, but its reason follows the reset.
+        std::ignore = SendMessage(socket, request);
+        auto reply = ReceiveMessage(socket);
+        if (!reply.ok() && reply.error().code() == ECONNRESET) reply = ReceiveMessage(socket);
+        if (reply.ok() || reply.error().code() != ECONNRESET || attempt == kMaxAttempts) {
+            Json::Value value = TRY(std::move(reply));
+            return Answer{std::move(socket), std::move(value)};
+        }
+    }
 }
 
 Result<void> Run(const Invocation& call) {
@@ -130,20 +148,23 @@ Result<void> Run(const Invocation& call) {
     if (!mounted.mount.IsOurs()) return Error() << path << " is not an sdcardfs-ext mount";
     const Json::Value request = TRY(MakeRequest(call, mounted));
 
-    const auto socket = ConnectToControl(mounted.mount.source);
-    if (!socket.ok()) {
-        return Error() << "cannot reach the daemon of " << path << ": " << socket.error();
-    }
-    // A daemon that refuses us hangs up without reading, but its reason follows the reset.
-    std::ignore = SendMessage(*socket, request);
-    auto reply = ReceiveMessage(*socket);
-    if (!reply.ok() && reply.error().code() == ECONNRESET) reply = ReceiveMessage(*socket);
-    if (!reply.ok()) return Error() << "the daemon of " << path << ": " << reply.error();
-    if (reply->isMember("error")) return Error() << (*reply)["error"].asString();
+    for (bool again = false;; again = true) {
+        const auto answer = Ask(mounted.mount.source, request);
+        // The mount has ended.
+        if (!answer.ok() && again) return {};
+        if (!answer.ok()) {
+            return Error() << "cannot reach the daemon of " << path << ": " << answer.error();
+        }
+        if (answer->reply.isMember("error")) return Error() << answer->reply["error"].asString();
+        if (call.command->name != "audit") {
+            Print(call, answer->reply);
+            return {};
+        }
 
-    if (call.command->name == "audit") return PrintEvents(call, *socket);
-    Print(call, *reply);
-    return {};
+        if (again) std::cerr << "sdcardctl: the daemon has restarted; events may be missing\n";
+        auto ended = PrintEvents(call, answer->socket);
+        if (ended.error().code() != ECONNRESET) return ended;
+    }
 }
 
 int Main(const std::vector<std::string>& arguments) {

@@ -2,6 +2,8 @@
 
 #include "sdcardctl/print.h"
 
+#include <algorithm>
+#include <array>
 #include <cinttypes>
 #include <cstdio>
 #include <ctime>
@@ -20,6 +22,17 @@ std::string PathOf(const Json::Value& reply) {
 
 std::string Text(const Json::Value& value) {
     return EscapeForTerminal(value.asString());
+}
+
+// There is one more count than there are bounds.
+std::string Histogram(const Json::Value& bounds, const Json::Value& counts) {
+    std::string text;
+    for (Json::ArrayIndex i = 0; i < counts.size(); i++) {
+        if (counts[i].asUInt64() == 0) continue;
+        text += i < bounds.size() ? "  <" + bounds[i].asString() : "  more";
+        text += ": " + counts[i].asString();
+    }
+    return text;
 }
 
 }  // namespace
@@ -45,15 +58,19 @@ void PrintStatus(const Json::Value& status) {
 }
 
 void PrintStats(const Json::Value& stats) {
-    printf("%-12s %12s %12s %12s\n", "operation", "kernel", "refused", "daemon");
+    constexpr std::array kColumns = {"kernel", "passthrough", "refused", "daemon"};
+    printf("%-12s", "operation");
+    for (const char* column : kColumns) printf(" %12s", column);
+    printf("  the daemon's latency (microseconds: requests)\n");
+
     for (const std::string& name : stats["operations"].getMemberNames()) {
         const Json::Value& counts = stats["operations"][name];
-        const uint64_t kernel = counts["kernel"].asUInt64();
-        const uint64_t refused = counts["refused"].asUInt64();
-        const uint64_t daemon = counts["daemon"].asUInt64();
-        if (kernel + refused + daemon == 0) continue;
-        printf("%-12s %12" PRIu64 " %12" PRIu64 " %12" PRIu64 "\n", name.c_str(), kernel, refused,
-               daemon);
+        const auto counted = [&](const char* column) { return counts[column].asUInt64() != 0; };
+        if (std::ranges::none_of(kColumns, counted)) continue;
+
+        printf("%-12s", name.c_str());
+        for (const char* column : kColumns) printf(" %12s", counts[column].asString().c_str());
+        printf("%s\n", Histogram(stats["latency_bounds_us"], counts["latency_us"]).c_str());
     }
 }
 

@@ -6,6 +6,7 @@ Runs in the guest. Its argument is a JSON file with "policy", "file_contexts" an
 """
 
 import ctypes
+import fcntl
 import json
 import mmap
 import os
@@ -116,7 +117,8 @@ def volume(tier: str) -> Iterator[None]:
         report = status()
         expect(report["accel"], tier, "the tier")
         expect(report["covers"], len(COVERS), "the covers")
-        expect(pids_in("sdcardd"), [report["pid"]], "the processes in sdcardd")
+        processes = {report["pid"], report["supervisor_pid"]}
+        expect(set(pids_in("sdcardd")), processes, "the processes in sdcardd")
         yield
         VOLD.call(lambda: detach(MOUNT))
         wait_until(lambda: not pids_in("sdcardd"), "the daemon to end")
@@ -145,6 +147,8 @@ def save_game() -> None:
             mapping[6:7] = b"2"
             protect(mapping, mmap.PROT_READ)
             mapping.flush()
+        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.lockf(file, fcntl.LOCK_EX)
         file.truncate(7)
         os.fsync(file.fileno())
     draft.rename(save)
@@ -157,6 +161,15 @@ def save_game() -> None:
     os.statvfs(GAMES)
     # The daemon does not own this one's lower file.
     os.utime(STORAGE / OBB, (1, 1))
+
+
+def download() -> None:
+    """These lower files get an owner and a project."""
+    patches = (STORAGE / OBB).with_name("patches")
+    patches.mkdir()
+    (patches / "1").touch()
+    (patches / "1").unlink()
+    patches.rmdir()
 
 
 def protect(mapping: mmap.mmap, protection: int) -> None:
@@ -197,6 +210,11 @@ def restore_cover() -> None:
     wait_until(lambda: status()["covers_restored"] == 1, "the cover to come back")
 
 
+def restart() -> None:
+    os.kill(status()["pid"], signal.SIGKILL)
+    wait_until(lambda: status()["restarts"] == 1, "another serving process")
+
+
 def install_app() -> None:
     known = status()["packages"]
     device.replace_packages({"com.example.new": 10059})
@@ -207,6 +225,8 @@ def serve(tier: str) -> None:
     with volume(tier):
         install_app()
         launch(STORAGE, MOUNT)
+        restart()
+        GAME.call(download)
         GAME.call(save_game)
         expect((LOWER / "Games/save").read_bytes(), b"level 20", "the lower file")
         audit_and_grant()

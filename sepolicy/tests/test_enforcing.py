@@ -34,7 +34,6 @@ NEEDED_BY = {
     "allow sdcardd media_userdir_file:dir": "views",
     "allow sdcardd mnt_sdcardfs_ext_file:dir": "none",
     "allow sdcardd mnt_user_file:dir": "none",
-    "allow sdcardd sdcardd_tmpfs:file": "none",
     "allow sdcardd sdcardfs_ext_config_file:dir": "none",
     "allow sdcardd sdcardfs_ext_config_file:file": "none",
     "allow sdcardd sdcardfs_ext_data_file:dir": "bpf",

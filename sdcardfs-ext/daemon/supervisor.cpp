@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "daemon/supervisor.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <deque>
+#include <memory>
+
+#include <android-base/logging.h>
+
+#include "common/decimal.h"
+
+namespace android::sdcardfs {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxRestarts = 20;
+
+// Allows kMaxRestarts in any stretch of `period`.
+class RateLimit {
+  public:
+    explicit RateLimit(std::chrono::seconds period) : period_(period) {}
+
+    bool Allow() {
+        const auto now = std::chrono::steady_clock::now();
+        while (!times_.empty() && now - times_.front() > period_) times_.pop_front();
+        times_.push_back(now);
+        return times_.size() <= kMaxRestarts;
+    }
+
+  private:
+    const std::chrono::seconds period_;
+    std::deque<std::chrono::steady_clock::time_point> times_;
+};
+
+Result<std::vector<int>> OpenDescriptors() {
+    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir("/proc/self/fd"), closedir);
+    if (dir == nullptr) return ErrnoError() << "cannot list /proc/self/fd";
+    std::vector<int> fds;
+    while (const dirent* entry = readdir(dir.get())) {
+        const auto fd = static_cast<int>(ParseDecimal(entry->d_name).value_or(-1));
+        if (fd >= 0 && fd != dirfd(dir.get())) fds.push_back(fd);
+    }
+    return fds;
+}
+
+sigset_t AwaitedSignals() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&signals, signal);
+    return signals;
+}
+
+struct Start {
+    const Supervisor::Server& server;
+    pid_t supervisor;
+};
+
+int RunServer(void* argument) {
+    const Start& start = *static_cast<const Start*>(argument);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != start.supervisor) _exit(1);
+
+    const Result<void> served = start.server();
+    if (!served.ok()) LOG(ERROR) << served.error();
+    _exit(served.ok() ? 0 : 1);
+}
+
+}  // namespace
+
+Result<pid_t> Supervisor::Spawn(const Server& server) {
+    // The child runs on its own copy of this, and below that on the rest of the stack.
+    alignas(16) std::array<char, size_t{256} * 1024> stack;
+    Start start = {server, pid_};
+    const pid_t child =
+            clone(RunServer, stack.data() + stack.size(), CLONE_FILES | SIGCHLD, &start);
+    if (child < 0) return ErrnoError() << "cannot start a serving process";
+    return child;
+}
+
+// Gives its wait status.
+Result<int> Supervisor::Await(pid_t server) {
+    const sigset_t signals = AwaitedSignals();
+    while (true) {
+        int status = 0;
+        const pid_t ended = waitpid(server, &status, WNOHANG);
+        if (ended < 0) return ErrnoError() << "cannot wait for the serving process";
+        if (ended != 0) return status;
+
+        const int signal = sigwaitinfo(&signals, nullptr);
+        if (signal < 0 || signal == SIGCHLD) continue;
+        NoteStopping();
+        kill(server, SIGTERM);
+        kill(server, SIGCONT);
+    }
+}
+
+Result<int> Supervisor::Run(const Server& server, bool may_restart) {
+    const sigset_t signals = AwaitedSignals();
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    // Whoever started us may have been ignoring it, which leaves no status to wait for.
+    std::signal(SIGCHLD, SIG_DFL);
+    pid_ = getpid();
+    own_fds_ = TRY(OpenDescriptors());
+
+    RateLimit deaths(5s);
+    // A request that crashes the process is resent to the next, however slow that is to start.
+    RateLimit crashes(10min);
+    for (;; restarts_++) {
+        const int status = TRY(Await(TRY(Spawn(server))));
+        if (WIFEXITED(status)) return WEXITSTATUS(status);
+        if (*phase_ == kStopping) return 0;
+
+        const std::string death =
+                std::string("the serving process died (") + strsignal(WTERMSIG(status)) + ")";
+        if (*phase_ == kStarting) return Error() << death << " while starting";
+        if (!may_restart) return Error() << death << ", and restarting it needs Linux 6.9";
+        if (!deaths.Allow() || (WTERMSIG(status) != SIGKILL && !crashes.Allow())) {
+            return Error() << death << " too often; giving up";
+        }
+        LOG(WARNING) << death << "; starting another";
+    }
+}
+
+void Supervisor::NoteServing() {
+    Phase starting = kStarting;
+    phase_->compare_exchange_strong(starting, kServing);
+}
+
+Result<void> Supervisor::CloseLeftovers(std::vector<int> kept) const {
+    kept.insert(kept.end(), own_fds_.begin(), own_fds_.end());
+    std::ranges::sort(kept);
+    for (const int fd : TRY(OpenDescriptors())) {
+        // Not close(), which bionic may check against the owners that this process knows.
+        if (!std::ranges::binary_search(kept, fd)) syscall(__NR_close, fd);
+    }
+    return {};
+}
+
+}  // namespace android::sdcardfs

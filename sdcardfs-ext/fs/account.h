@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: Apache-2.0
+
+// Whom the lower file system charges for a file. Android reads its storage statistics from quotas.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string_view>
+
+#include "policy/names.h"
+
+namespace android::sdcardfs {
+
+enum class Layout : uint8_t {
+    // The sdcard daemon's: everything is -u's and -g's.
+    kPlain,
+    // sdcardfs's with derive_gid: by owner and group.
+    kByGroup,
+    // vold's from Android 11: by project, and apps own their directories.
+    kByProject,
+};
+
+struct Place {
+    Tag tag = {};
+    // A package's directory itself, and its "cache" or what is in that.
+    bool package_top = false;
+    bool in_cache = false;
+
+    // Whether a file can go from one to the other and keep its account.
+    bool SameAccount(const Place& other) const;
+};
+
+// What is unset stays as the lower file system has made it.
+struct Account {
+    std::optional<uid_t> uid;
+    std::optional<gid_t> gid;
+    std::optional<mode_t> mode;
+    std::optional<uint32_t> project;
+    // Whether a directory hands its project down.
+    std::optional<bool> inherits_project;
+    // A directory's, as an extended attribute. Empty for none.
+    std::optional<std::string> default_acl;
+
+    bool operator==(const Account&) const = default;
+};
+
+struct Occupant {
+    std::string_view name;
+    bool is_directory;
+    // Of the package whose directory it is in, if that is installed.
+    std::optional<uid_t> appid;
+};
+
+Account AccountOf(Layout layout, const Place& place, const Occupant& file);
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/ledger.h"
+
+#include <algorithm>
+
+namespace android::sdcardfs {
+namespace {
+
+// For the daemon's own, and for requests in progress.
+constexpr size_t kReserved = 1024;
+
+}  // namespace
+
+Ledger::Ledger(size_t limit) : budget_(limit - std::min(limit / 4, kReserved)) {}
+
+ErrnoOr<void> Ledger::Admit(uid_t uid) const {
+    const std::lock_guard lock(mutex_);
+    const auto own = held_by_.find(uid);
+    if (held_ + (own == held_by_.end() ? 0 : own->second) >= budget_) return Fail(EMFILE);
+    return {};
+}
+
+ErrnoOr<Ledger::Held> Ledger::Hold(Kind kind, unique_fd fd, const Record& record) {
+    if (fd.get() >= kMaxDescriptors) return Fail(EMFILE);
+
+    const std::lock_guard lock(mutex_);
+    memory_->end = std::max(memory_->end.load(), fd.get() + 1);
+    Row& row = memory_->rows[fd.get()];
+    row.record = record;
+    row.kind = kind;
+    held_by_[record.uid]++;
+    held_++;
+    return Held{std::make_shared<const unique_fd>(std::move(fd)), record};
+}
+
+void Ledger::SetHandle(Held* held, uint64_t handle) {
+    held->record.handle = handle;
+    memory_->rows[held->fd->get()].record.handle = handle;
+}
+
+void Ledger::Drop(const Held& held) {
+    const std::lock_guard lock(mutex_);
+    memory_->rows[held.fd->get()].kind = kUnused;
+    if (--held_by_[held.record.uid] == 0) held_by_.erase(held.record.uid);
+    held_--;
+}
+
+std::vector<int> Ledger::Descriptors() const {
+    std::vector<int> fds;
+    for (int fd = 0; fd < memory_->end; fd++) {
+        if (memory_->rows[fd].kind != kUnused) fds.push_back(fd);
+    }
+    return fds;
+}
+
+std::vector<Ledger::Held> Ledger::Inherit(Kind kind, uint8_t view) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Held> inherited;
+    for (const int fd : Descriptors()) {
+        const Row& row = memory_->rows[fd];
+        if (row.kind != kind || row.record.view != view) continue;
+        inherited.push_back({std::make_shared<const unique_fd>(fd), row.record});
+        held_by_[row.record.uid]++;
+        held_++;
+    }
+    return inherited;
+}
+
+}  // namespace android::sdcardfs

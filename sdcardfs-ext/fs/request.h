@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace android::sdcardfs {
+
+// What libfuse does not tell an operation about its request.
+struct Request {
+    // Never used again on this connection, and the same if the request is resent.
+    uint64_t unique = 0;
+    // A serving process that has since died may have carried it out.
+    bool resent = false;
+    // To be raised if the access rules refuse it.
+    std::atomic<uint64_t>* refusals = nullptr;
+};
+
+// The one that this thread is serving.
+inline thread_local Request current_request;
+
+}  // namespace android::sdcardfs
