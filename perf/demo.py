@@ -2,34 +2,45 @@
 """A game's launch on ext4 and in each tier. ./dev demo runs this in the counting guest."""
 
 import argparse
+import errno
 import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from sdcardfs_perf import launcher, table
-from sdcardfs_perf.launcher import Content, Launch, Mode
-from sdcardfs_perf.mount import MEDIA_RW, TIERS, Mount, mounted
-from sdcardfs_perf.process import PerfError, run
+from sdcardfs_perf import mount, storage, table
+from sdcardfs_perf.mount import TIERS, Mount
+from sdcardfs_perf.process import CommandError, PerfError, Shell, failing_as
+from sdcardfs_perf.storage import GAME, GAME_FOLDER, GAME_UID, OTHER, OTHER_UID, Storage
 
 BASELINE = "ext4"
-GAME, GAME_UID = "com.example.game", 10057
-OTHER, OTHER_UID = "com.example.other", 10058
-
-LOWER = Path("/data/media")
-MOUNT_POINT = Path("/mnt/demo")
-PACKAGES_LIST = Path("/data/system/packages.list")
-OBB = Path(f"0/Android/obb/{GAME}/main.1.{GAME}.obb")
-LOOSE = OBB.with_name("loose")
-MODES: tuple[tuple[Mode, str, Path], ...] = (("obb", "OBB", OBB), ("loose", "loose", LOOSE))
+OBB = GAME_FOLDER / f"main.1.{GAME}.obb"
+LOOSE = GAME_FOLDER / "loose"
+MODES = (("obb", "OBB", OBB), ("loose", "loose", LOOSE))
 
 # Small, since every byte is checked sixteen times under emulation.
-MEBIBYTES = 32
-ASSETS = 600
+MEBIBYTES = 8
+ASSETS = 150
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a launch loaded, which no mode or file system may change."""
+
+    assets: int
+    size: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    content: Content
+    # The CPU time of the whole system during the launch, if the kernel tells. The elapsed time
+    # would also hold the clock's skips while the guest waits for its disk.
+    busy_ns: int | None
 
 
 @dataclass
@@ -42,7 +53,6 @@ class Results:
         self.content = self.content or launch.content
         if launch.content != self.content:
             raise PerfError(f"{workload} loaded {launch.content}, not {self.content}")
-        # Not elapsed_ns: that also holds the clock's skips while the guest waits for its disk.
         if not launch.busy_ns:
             raise PerfError("cannot count instructions: the kernel has no /proc/schedstat")
         self.costs.setdefault(place, {})[workload] = table.Cost(launch.busy_ns, requests)
@@ -70,70 +80,61 @@ def say(message: str) -> None:
     print(f"demo: {message}", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def failing_as(subject: str) -> Iterator[None]:
-    """Puts `subject` before the message of any failure in the block."""
-    try:
-        yield
-    except PerfError as error:
-        raise PerfError(f"{subject}: {error}") from error
-    except OSError as error:
-        reason = f"{error.filename}: {error.strerror}" if error.filename else error
-        raise PerfError(f"{subject}: {reason}") from error
-
-
-def install_game(own_obb: Path | None) -> None:
-    MOUNT_POINT.mkdir()
-    PACKAGES_LIST.parent.mkdir(exist_ok=True)
-    PACKAGES_LIST.write_text(
-        "".join(
-            f"{package} {uid} 0 /data/user/0/{package} default none\n"
-            for package, uid in ((GAME, GAME_UID), (OTHER, OTHER_UID))
-        )
+def launch(mode: str, path: PurePath, uid: int) -> Launch:
+    return Shell().run_json(
+        ["obb-launch", "run", f"--{mode}", path, f"--uid={uid}", "--json"],
+        lambda report: Launch(
+            Content(report["assets"], report["bytes"], report["digest"]), report.get("busy_ns")
+        ),
     )
-    # Readable by all, so that the game can also launch from ext4 itself.
-    os.umask(0o002)
-    LOWER.mkdir()
-    run(["chattr", "+F", LOWER])
-    obb = LOWER / OBB
-    obb.parent.mkdir(parents=True)
+
+
+def refusal(obb: PurePath, uid: int) -> str:
+    """The error line of a launch that must not find `obb`."""
+    try:
+        launch("obb", obb, uid)
+    except CommandError as error:
+        if error.line.endswith(f"stat {obb}: {os.strerror(errno.ENOENT)}"):
+            return error.line
+        raise PerfError(f"uid {uid} should get ENOENT from stat, but got: {error}") from error
+    raise PerfError(f"uid {uid} was not refused {obb}")
+
+
+def install_game(lower: Storage, own_obb: Path | None) -> None:
+    obb, loose = (lower.layout.lower / path for path in (OBB, LOOSE))
     if own_obb:
         say(f"copying {own_obb}")
         shutil.copyfile(own_obb, obb)
     else:
         say(f"generating an OBB of {MEBIBYTES} MiB with {ASSETS} assets")
-        launcher.generate(obb, mebibytes=MEBIBYTES, assets=ASSETS)
+        sizes = [f"--size={MEBIBYTES}", f"--assets={ASSETS}"]
+        lower.shell.run(["obb-launch", "generate", "--obb", obb, *sizes])
     say("unpacking it into loose files")
-    launcher.unpack(obb, LOWER / LOOSE)
-    run(["chown", "-R", f"{MEDIA_RW}:{MEDIA_RW}", LOWER])
+    lower.shell.run(["obb-launch", "unpack", "--obb", obb, "--loose", loose])
+    lower.hand_over(obb.parent)
 
 
-@contextmanager
-def serving(place: str) -> Iterator[Mount | None]:
-    if place == BASELINE:
-        yield None
-    else:
-        with mounted(LOWER, MOUNT_POINT, packages_list=PACKAGES_LIST, tier=place) as mount:
-            yield mount
-
-
-def measure(place: str, results: Results) -> None:
-    for mode, label, relative in MODES:
-        say(f"{place}: {label} launch, cold then warm")
-        # A mount for each mode, since dropping caches empties neither the daemon nor the maps.
-        with serving(place) as mount:
-            path = (mount.path if mount else LOWER) / relative
-            launcher.drop_caches()
-            counted = mount.daemon_requests() if mount else 0
+def measure(lower: Storage, place: str, results: Results) -> None:
+    shell, layout = lower.shell, lower.layout
+    lower.drop_caches()
+    with (
+        nullcontext(Mount(shell, layout.lower))
+        if place == BASELINE
+        else mount.tier(place).mounted(shell, layout)
+    ) as served:
+        before = served.requests()
+        # The two modes share no file, so the first leaves the second cold.
+        for mode, label, relative in MODES:
+            say(f"{place}: {label} launch, cold then warm")
             for state in ("cold", "warm"):
-                launch = launcher.launch(mode, path, GAME_UID)
-                requests = None
-                if mount:
-                    requests = mount.daemon_requests() - counted
-                    counted += requests
-                results.add(place, f"{label}, {state}", launch, requests)
-            if mount and mode == "obb":
-                results.refusals[place] = launcher.refusal(path, OTHER_UID)
+                launched = launch(mode, served.path / relative, GAME_UID)
+                after = served.requests()
+                requests = None if before is None or after is None else (after - before).total()
+                results.add(place, f"{label}, {state}", launched, requests)
+                before = after
+        if place != BASELINE:
+            line = refusal(served.path / OBB, OTHER_UID)
+            results.refusals[place] = line.replace(f"{served.path}/", "")
 
 
 def main() -> int:
@@ -147,11 +148,12 @@ def main() -> int:
 
     results = Results()
     try:
-        with failing_as("installing the game"):
-            install_game(arguments.obb)
-        for place in (BASELINE, *TIERS):
-            with failing_as(place if place == BASELINE else f"tier {place}"):
-                measure(place, results)
+        with storage.created(Storage, Shell(), "/data", casefold=True) as lower:
+            with failing_as("installing the game"):
+                install_game(lower, arguments.obb)
+            for place in (BASELINE, *TIERS):
+                with failing_as(place if place == BASELINE else f"tier {place}"):
+                    measure(lower, place, results)
     except PerfError as error:
         say(str(error))
         return 1

@@ -76,6 +76,17 @@ def unpack_source(package: str, suite: str, directory: Path) -> Path:
     return directory / package
 
 
+def unpack_backports(packages: Sequence[str], root: Path) -> None:
+    """Unpacks these packages alone, where installing them would replace ones that we build with."""
+    failure = "cannot get packages: apt's mirror must carry Debian bookworm-backports"
+    with _private_state(root, "deb", "bookworm-backports") as (state, apt_get):
+        run([*apt_get, "update", "--error-on=any"], failure=failure)
+        names = [f"{package}/bookworm-backports" for package in packages]
+        run([*apt_get, "download", *names], cwd=state, failure=failure)
+        for deb in sorted(state.glob("*.deb")):
+            run(["dpkg-deb", "--extract", deb, root])
+
+
 def unpack_foreign(architecture: str, packages: Sequence[str], root: Path) -> None:
     """Unpacks packages of another architecture and all they depend on. Runs none of it."""
     failure = f"cannot get packages: apt's mirror must carry Debian bookworm for {architecture}"

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import apt, arch, build, demo, dist, lint, series, suite, whole_kernel
+from tools import apt, arch, bench, build, demo, dist, lint, series, suite, whole_kernel
 from tools.guest import qemu
 from tools.guest.config import DEFAULT_TIMEOUT, Guest
 from tools.process import DevError, report, say
@@ -16,7 +16,9 @@ from tools.results import Results
 
 
 def main(argv: Sequence[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    # The benchmark has a command line of its own.
+    ours = argv[:1] if "bench" in argv[:1] else argv
+    arguments = _parser().parse_args(ours, argparse.Namespace(rest=argv[len(ours) :]))
     # Every uid in the guest runs what is built here.
     os.umask(0o022)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -45,6 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     sub = commands.add_parser("demo", help="launch a game on ext4 and in each tier")
     sub.add_argument("--obb", type=Path, metavar="FILE", help="your own OBB, in zip format")
     sub.set_defaults(action=lambda arguments: demo.demo(arguments.obb))
+
+    sub = commands.add_parser("bench", help="measure in the guest, on the host or on a device")
+    sub.set_defaults(action=lambda arguments: bench.bench(arguments.rest))
 
     sub = commands.add_parser("test", help="build, lint and run the tests")
     sub.add_argument("--full", action="store_true", help="add the slow checks")

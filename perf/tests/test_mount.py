@@ -2,8 +2,8 @@
 import subprocess
 
 import pytest
-from sdcardfs_perf.mount import Mount, mounted
-from sdcardfs_perf.process import PerfError
+from sdcardfs_perf.mount import Layout, SdcardMount, first_that_mounts, tier
+from sdcardfs_perf.process import PerfError, Shell
 
 
 @pytest.fixture
@@ -16,21 +16,21 @@ def daemon(fake_program, tmp_path):
         yield process
 
 
-def mount(directory, tier="bpf"):
-    return mounted(directory, directory / "mnt", packages_list=directory / "list", tier=tier)
+def mount(directory, name="bpf"):
+    return tier(name).mounted(Shell(), Layout(directory))
 
 
 def test_leaving_unmounts_and_outlasts_the_daemon(daemon, tmp_path):
     with mount(tmp_path):
         assert daemon.poll() is None
     assert daemon.poll() is not None
-    assert (tmp_path / "umounts").read_text() == f"{tmp_path}/mnt\n"
+    assert (tmp_path / "umounts").read_text() == f"{tmp_path}/fuse/media\n"
 
 
 def test_a_failure_in_the_block_unmounts(daemon, tmp_path):
     with pytest.raises(KeyboardInterrupt), mount(tmp_path):
         raise KeyboardInterrupt
-    assert (tmp_path / "umounts").read_text() == f"--lazy {tmp_path}/mnt\n"
+    assert (tmp_path / "umounts").read_text() == f"-l {tmp_path}/fuse/media\n"
 
 
 def test_the_wrong_tier_is_an_error_and_unmounts(daemon, tmp_path):
@@ -46,17 +46,13 @@ def test_a_failed_start_gives_its_reason_and_unmounts_nothing(daemon, fake_progr
     assert not (tmp_path / "umounts").exists()
 
 
-def test_requests_are_read_until_they_stand_still(fake_program, tmp_path):
-    (tmp_path / "count").write_text("0\n")
-    fake_program(
-        "sdcardctl",
-        f"read n <{tmp_path}/count; echo $((n < 3 ? n + 1 : n)) >{tmp_path}/count\n"
-        'echo "{\\"daemon_requests\\": $n}"',
-    )
-    assert Mount(tmp_path).daemon_requests() == 3
+def test_a_file_system_that_cannot_be_had_gives_the_reason(daemon, fake_program, tmp_path):
+    fake_program("sdcardfs-ext", "echo 'no bpf tier' >&2; exit 1")
+    assert first_that_mounts("bpf", Shell(), Layout(tmp_path)) == "no bpf tier"
+    assert first_that_mounts("bindfs", Shell(), Layout(tmp_path)) == "bindfs is not in PATH"
 
 
 def test_unexpected_output_names_the_command(fake_program, tmp_path):
     fake_program("sdcardctl", "echo {}")
-    with pytest.raises(PerfError, match=r"sdcardctl stats .*daemon_requests"):
-        Mount(tmp_path).daemon_requests()
+    with pytest.raises(PerfError, match=r"sdcardctl stats .*operations"):
+        SdcardMount(Shell(), tmp_path).requests()

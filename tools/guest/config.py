@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What one boot of the guest is asked to do."""
 
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,8 @@ class Guest:
     cwd: Path = field(default_factory=Path.cwd)
     # Host paths that must be visible even where the guest has a file system of its own.
     needs: Sequence[Path] = ()
+    # A connected socket, which the guest has as /dev/vport*p3. It has no other way in.
+    channel: socket.socket | None = None
 
     @property
     def kernel(self) -> str:

@@ -79,10 +79,13 @@ def _boot(guest: Guest, stdout: Sink, stderr: Sink, *, kvm: bool) -> int:
         command += ["-drive", f"file={_path_of(disk)},id=data,if=none,format=raw,cache=unsafe"]
         streams = {}
         guest_ends = []
-        for number, sink in enumerate((stdout, stderr), 1):
+        for sink in (stdout, stderr):
             ours, theirs = map(stack.enter_context, socket.socketpair())
             streams[ours] = Stream(sink, end_marker.encode())
             guest_ends.append(theirs)
+        if guest.channel:
+            guest_ends.append(guest.channel)
+        for number, theirs in enumerate(guest_ends, 1):
             command += ["-chardev", f"socket,id=port{number},fd={theirs.fileno()}"]
             command += ["-device", f"virtserialport,chardev=port{number},nr={number}"]
 
@@ -167,7 +170,7 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     if guest.disk:
         command += ["-drive", f"file={guest.disk},id=disk,if=none,format=raw"]
         command += ["-device", f"virtio-blk-{bus},drive=disk"]
-    command += ["-device", f"virtio-serial-{bus},max_ports=3"]
+    command += ["-device", f"virtio-serial-{bus},max_ports=4"]
     if guest.count:
         command += ["-icount", "shift=0,sleep=off"]
     return command

@@ -1,0 +1,332 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The workloads: their files, their commands and their sizes."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+
+from sdcardfs_perf.mount import MEDIA_RW
+from sdcardfs_perf.process import PerfError
+from sdcardfs_perf.results import Workload
+from sdcardfs_perf.storage import GAME_FOLDER, GAME_UID, Storage
+
+_COMMON_GROUPS = ("operations", "tree", "launch")
+_KIB, _MIB, _GIB = 1 << 10, 1 << 20, 1 << 30
+_BLOCK = 4 * _KIB
+
+
+@dataclass(frozen=True)
+class Reading:
+    operations: int
+    bytes: int
+    elapsed_ns: int
+    # The CPU time of the whole system, if the kernel tells.
+    busy_ns: int | None = None
+    p50_ns: int | None = None
+    p99_ns: int | None = None
+    # Of what was loaded, which no file system may change.
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Files:
+    """A directory in the game's folder, as `fs-workload prepare` fills it for `workload`."""
+
+    name: str
+    workload: str
+    count: int = 1
+    size: int = _BLOCK
+    per_directory: int = 100
+
+    @property
+    def options(self) -> list[str]:
+        return [
+            f"--dir={GAME_FOLDER / self.name}",
+            f"--files={self.count}",
+            f"--file-size={self.size}",
+            f"--files-per-dir={self.per_directory}",
+        ]
+
+    @property
+    def space(self) -> int:
+        # A server appends up to 32 KiB to each file.
+        appended = 32 * _KIB if self.workload.endswith("-server") else 0
+        return self.count * (self.size + _BLOCK + appended)
+
+    def create(self, storage: Storage) -> None:
+        command = ["fs-workload", "prepare", self.workload, f"--root={storage.layout.lower}"]
+        storage.shell.run([*command, f"--uid={MEDIA_RW}", *self.options])
+
+
+@dataclass(frozen=True)
+class Game:
+    """A generated OBB, or its assets as loose files."""
+
+    mebibytes: int
+    count: int
+    loose: bool = False
+
+    @property
+    def path(self) -> PurePath:
+        return GAME_FOLDER / ("loose" if self.loose else "main.obb")
+
+    @property
+    def space(self) -> int:
+        return (1 + self.loose) * (self.mebibytes * _MIB + self.count * _BLOCK)
+
+    def create(self, storage: Storage) -> None:
+        path = storage.layout.lower / self.path
+        obb = path.with_suffix(".obb")
+        sizes = [f"--size={self.mebibytes}", f"--assets={self.count}"]
+        storage.shell.run(["obb-launch", "generate", "--obb", obb, *sizes])
+        if self.loose:
+            storage.shell.run(["obb-launch", "unpack", "--obb", obb, "--loose", path])
+        storage.hand_over(path)
+
+
+@dataclass(frozen=True)
+class Step:
+    # None for a step that only warms the caches.
+    workload: Workload | None
+    # From the top of the file system under test.
+    command: Callable[[PurePath], list[str]]
+    parse: Callable[[str], Reading]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Steps that run in order on one new mount, over a lower file system with empty caches."""
+
+    files: tuple[Files | Game, ...]
+    steps: tuple[Step, ...]
+    # Its running time, relative to other jobs'.
+    weight: float
+    # The steps leave the files changed.
+    consumes: bool = False
+
+    @property
+    def workloads(self) -> list[Workload]:
+        return [step.workload for step in self.steps if step.workload]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    # The clock counts instructions.
+    counting: bool
+    quick: bool
+    # The share of the papers' sizes for the fio and study groups.
+    scale: float
+
+    def select(self, patterns: Sequence[str]) -> list[Job]:
+        """The jobs of those groups and workloads. Steps that lead up to a chosen one still run."""
+        jobs = self._jobs()
+        names = {name for job in jobs for w in job.workloads for name in (w.name, w.group)}
+        for pattern in patterns:
+            if self.counting and pattern.startswith("fio"):
+                raise PerfError("fio reports only time: give it --target host or adb")
+            if not any(fnmatchcase(name, pattern) for name in names):
+                raise PerfError(f"no workload or group matches '{pattern}': see --list")
+
+        def is_chosen(step: Step) -> bool:
+            own = (step.workload.name, step.workload.group) if step.workload else ()
+            return any(fnmatchcase(name, pattern) for name in own for pattern in patterns)
+
+        chosen = []
+        for job in jobs:
+            steps = [s if is_chosen(s) else replace(s, workload=None) for s in job.steps]
+            while steps and not steps[-1].workload:
+                steps.pop()
+            if steps:
+                chosen.append(replace(job, steps=tuple(steps)))
+        return _on_one_mount(chosen) if self.quick else chosen
+
+    def default_groups(self) -> list[str]:
+        return [*_COMMON_GROUPS, *([] if self.counting or self.quick else ["fio", "study"])]
+
+    def _jobs(self) -> list[Job]:
+        if self.quick:
+            games = [Game(2, 40), Game(1, 100, loose=True)]
+            jobs = [self._operations(), self._walk("tree", 500), self._unpack(100)]
+        else:
+            # The OBBs of the ExtFUSE paper's Table 7 have 374 MB and 1.1 GB.
+            games = [Game(32, 600), Game(357, 6000), Game(1049, 18000), Game(64, 20000, loose=True)]
+            jobs = [self._operations(), self._walk("tree", 20_000), self._unpack(6000)]
+        jobs += map(_launch, games)
+        jobs += [self._walk("growth", count) for count in (20_000, 200_000)]
+        return jobs + ([] if self.counting else self._fio()) + self._study()
+
+    def _driver(self, workload: Workload | None, names: str, files: Files, *more: str) -> Step:
+        arguments = [*names.split(), *files.options, *more]
+        command = ["fs-workload", "run", *arguments, f"--uid={GAME_UID}"]
+        command += [] if self.counting else ["--latency"]
+        return Step(
+            workload and replace(workload, parameters=" ".join(arguments)),
+            lambda root: [*command, f"--root={root}"],
+            _parse_driver,
+        )
+
+    def _repeated(self, workload: Workload, name: str, files: Files) -> Step:
+        millis = (5 if self.quick else 20) * (1 if self.counting else 10)
+        return self._driver(workload, name, files, f"--millis={millis}")
+
+    def _operations(self) -> Job:
+        operations = {
+            "stat": "stat",
+            "stat-missing": "stat of a missing name",
+            "open-read": "open, read 4 KiB, close",
+            "random-read": "random 4 KiB read",
+            "read-fstat": "read, then fstat",
+            "list": "list 500 names",
+            "create": "create, write 4 KiB, unlink",
+        }
+        files = Files("operations", "stat", size=256 * _KIB)
+        # Each once, with reads of the whole file. A listing may be cached only the second time.
+        once = ("--millis=0", f"--io-size={files.size}")
+        steps = [self._driver(None, "create stat stat-missing open-read list list", files, *once)]
+        # "create" comes last, since it ends what the caches know about the directory.
+        for name, operation in operations.items():
+            steps.append(self._repeated(Workload(name, "operations", operation), name, files))
+        return Job((files,), tuple(steps), weight=3)
+
+    def _walk(self, group: str, count: int) -> Job:
+        files = Files("tree", "walk", count, size=0)
+        prefix = "growth-" if group == "growth" else ""
+        walk = Workload(f"{prefix}walk-{count}", group, "an entry of a cold walk, with stat")
+        steps = [self._driver(walk, "walk", files)]
+        if group == "growth":
+            for call in ("stat", "open"):
+                workload = Workload(f"growth-{call}-{count}", group, f"{call} of a random file")
+                steps.append(self._repeated(workload, f"{call}-any", files))
+        return Job((files,), tuple(steps), weight=1 + count / 2000)
+
+    def _unpack(self, count: int) -> Job:
+        files = Files("unpack", "unpack", count)
+        workload = Workload(f"unpack-{count}", "tree", "a 4 KiB file, written and later removed")
+        return Job((files,), (self._driver(workload, "unpack", files),), weight=1 + count / 500)
+
+    def _fio(self) -> list[Job]:
+        """The jobs in the cover letter of the FUSE passthrough series, v11."""
+        files = Files("fio", "seq-rd", size=self._whole_mebibytes(35 * _GIB))
+        return [
+            Job((files,), (_fio(mode, files),), weight=1 + files.size / (32 * _MIB))
+            for mode in ("read", "write", "randread", "randwrite")
+        ]
+
+    def _study(self) -> list[Job]:
+        """Table 5 of the Stony Brook study, in the order of its Table 6."""
+        jobs = []
+        for kind, threads, count in (
+            *(("seq-rd", 1, 1), ("seq-rd", 32, 1), ("seq-rd", 32, 32)),
+            *(("rnd-rd", 1, 1), ("rnd-rd", 32, 1)),
+            *(("seq-wr", 1, 1), ("seq-wr", 32, 32), ("rnd-wr", 1, 1), ("rnd-wr", 32, 1)),
+        ):
+            size = self._whole_mebibytes((60 if count == 1 else 2) * _GIB)
+            for kib in (4, 32, 128, 1024):
+                name = f"{kind}-{threads}th-{count}f-{kib}k"
+                operation = f"a {'read' if kind.endswith('rd') else 'write'} of {kib} KiB"
+                files = Files("data", kind, count, size)
+                jobs.append(self._study_job(name, operation, files, threads, kib * _KIB))
+        for kind, count, operation in (
+            ("files-cr", 4_000_000, "a 4 KiB file created"),
+            ("files-rd", 1_000_000, "a 4 KiB file read"),
+            ("files-del", 4_000_000, "a 4 KiB file removed"),
+        ):
+            for threads in (1, 32):
+                files = Files("files", kind, self._at_least(32, count), per_directory=count // 1000)
+                jobs.append(
+                    self._study_job(f"{kind}-{threads}th", operation, files, threads, _BLOCK)
+                )
+        # Threads, file sizes and directory widths are Filebench's defaults.
+        for kind, count, threads, kib, width, operation in (
+            ("file-server", 200_000, 50, 128, 20, "a file written; one read, grown and removed"),
+            ("mail-server", 1_500_000, 16, 16, 1_000_000, "a mailbox made, synced twice and read"),
+            ("web-server", 1_250_000, 100, 16, 20, "a page read; every tenth is logged"),
+        ):
+            files = Files("server", kind, self._at_least(threads, count), kib * _KIB, width)
+            jobs.append(self._study_job(kind, operation, files, threads, _MIB))
+        return jobs
+
+    def _study_job(self, name: str, operation: str, files: Files, threads: int, io: int) -> Job:
+        options = (f"--threads={threads}", f"--io-size={io}")
+        step = self._driver(Workload(name, "study", operation), files.workload, files, *options)
+        weight = 1 + files.space / (128 * _MIB) + files.count / 2000
+        return Job(
+            (files,), (step,), weight, consumes=not files.workload.endswith(("-rd", "rnd-wr"))
+        )
+
+    def _at_least(self, minimum: int, full: int) -> int:
+        return max(minimum, round(full * self.scale))
+
+    def _whole_mebibytes(self, full: int) -> int:
+        return self._at_least(1, full // _MIB) * _MIB
+
+
+def _on_one_mount(jobs: list[Job]) -> list[Job]:
+    """Joins the jobs whose files are distinct, so that each is still cold when its turn comes."""
+    small = [job for job in jobs if job.workloads[0].group in _COMMON_GROUPS]
+    if not small:
+        return jobs
+    files = tuple(each for job in small for each in job.files)
+    steps = tuple(step for job in small for step in job.steps)
+    return [Job(files, steps, sum(job.weight for job in small)), *jobs[len(small) :]]
+
+
+def _launch(game: Game) -> Job:
+    mode = "loose" if game.loose else "obb"
+    name = f"loose-{game.count}" if game.loose else f"obb-{game.mebibytes}m"
+    content = f"{game.mebibytes:,} MiB in {game.count:,} {'files' if game.loose else 'assets'}"
+
+    def command(root: PurePath) -> list[str]:
+        return ["obb-launch", "run", f"--{mode}={root / game.path}", f"--uid={GAME_UID}", "--json"]
+
+    steps = tuple(
+        Step(
+            Workload(f"{name}-{state}", "launch", f"a {state} launch, {content}", content),
+            command,
+            _parse_launch,
+        )
+        for state in ("cold", "warm")
+    )
+    return Job((game,), steps, weight=1 + game.mebibytes / 10 + game.loose * game.count / 400)
+
+
+def _fio(mode: str, files: Files) -> Step:
+    options = [f"--rw={mode}", "--bs=4k", f"--size={files.size}", "--ioengine=sync"]
+    options += ["--fsync_on_close=1", "--randseed=0"]
+    direction = mode.removeprefix("rand")
+
+    def command(root: PurePath) -> list[str]:
+        # To fio, a colon separates file names.
+        path = str(root / GAME_FOLDER / files.name / "d00000000/f00000000").replace(":", "\\:")
+        ids = [f"--uid={GAME_UID}", f"--gid={GAME_UID}"]
+        return ["fio", "--output-format=json", "--name=job", f"--filename={path}", *ids, *options]
+
+    def parse(output: str) -> Reading:
+        # Notes may come first.
+        report = json.loads(output[output.index("{") :])["jobs"][0][direction]
+        percentiles = report["clat_ns"]["percentile"]
+        return Reading(
+            report["total_ios"],
+            report["io_bytes"],
+            report["runtime"] * 1_000_000,
+            p50_ns=percentiles["50.000000"],
+            p99_ns=percentiles["99.000000"],
+        )
+
+    workload = Workload(f"fio-{mode}", "fio", f"a {direction} of 4 KiB", " ".join(options))
+    return Step(workload, command, parse)
+
+
+def _parse_driver(output: str) -> Reading:
+    report = json.loads(output)
+    optional = {name: report.get(name) for name in ("busy_ns", "p50_ns", "p99_ns")}
+    return Reading(report["operations"], report["bytes"], report["elapsed_ns"], **optional)
+
+
+def _parse_launch(output: str) -> Reading:
+    report = json.loads(output)
+    return Reading(
+        1, report["bytes"], report["elapsed_ns"], report.get("busy_ns"), digest=report["digest"]
+    )
