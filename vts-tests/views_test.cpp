@@ -4,79 +4,117 @@
 
 #include <sys/mman.h>
 
-#include <android-base/stringprintf.h>
-
-#include "support/fixture.h"
+#include "support/views.h"
 
 namespace android::sdcardfs::vts {
 namespace {
 
-constexpr gid_t kEverybody = 9997;
 constexpr char kOwnData[] = "0/Android/data/com.example.game";
+constexpr const char* kViews[] = {"default", "read", "write", "full"};
 
-class ViewsTest : public VolumeTest, public testing::WithParamInterface<Config> {
+class ViewsTest : public ViewsFixture {
   protected:
     void SetUp() override {
-        if (GetParam().casefolded && !Casefold()) GTEST_SKIP() << "no casefolding in /data";
+        ViewsFixture::SetUp();
         for (const std::string user : {"0", "10"}) {
             Put(user + "/DCIM/a.jpg", "photo");
             Put(user + "/Android/note", "");
             Put(user + "/Android/data/com.example.game/files/save", "save");
             PutDirectory(user + "/Android/data/not.installed");
             PutDirectory(user + "/Android/obb");
-            PutDirectory(user + "/DCIM/Android/data/com.example.game");
         }
     }
 
-    void StartViews(const Arguments& flags) {
-        Arguments arguments = DaemonArguments(flags);
-        std::erase_if(arguments, [](const std::string& a) { return a.starts_with("--mount"); });
-        label_ = arguments.back();
-        arguments.push_back("--runtime-root=" + Scratch("runtime"));
-        arguments.push_back("--accel=" + GetParam().tier);
-        CheckStarted(Launch(arguments), GetParam().tier);
+    // What the four views show, in the order of kViews.
+    std::string ShownByAll(const std::string& path) const {
+        std::string shown;
+        for (const char* view : kViews) shown += (shown.empty() ? "" : ", ") + Shown(view, path);
+        return shown;
     }
-
-    std::string In(const std::string& view, const std::string& path) const {
-        return Scratch("runtime/" + view + "/" + label_ + "/" + path);
-    }
-
-    std::string Shown(const std::string& view, const std::string& path) const {
-        const struct stat st = StatOf(In(view, path));
-        return base::StringPrintf("%u:%u %o", st.st_uid, st.st_gid, st.st_mode & 07777);
-    }
-
-    std::string label_;
 };
 INSTANTIATE_TIERS(ViewsTest, EveryTier());
 
-// The values are those that the daemon of Android 8.1 shows.
+// The values are those that the daemon of Android 8.1 shows. It has no full view.
 TEST_P(ViewsTest, ShowSdcardsOwnersAndModes) {
-    StartViews({"-w"});
+    // Below each user's directory, with the app that owns it. A directory ends with a slash.
+    const std::pair<std::string, uid_t> kEntries[] = {
+            {"/", kRoot},
+            {"/DCIM/", kRoot},
+            {"/DCIM/a.jpg", kRoot},
+            {"/top.txt", kRoot},
+            {"/Android/", kRoot},
+            {"/Android/note", kRoot},
+            {"/Android/data/", kRoot},
+            {"/Android/data/com.example.game/", kGame},
+            {"/Android/data/com.example.game/files/", kGame},
+            {"/Android/data/com.example.game/files/save", kGame},
+            {"/Android/data/not.installed/", kRoot},
+            {"/Android/media/", kRoot},
+            {"/Android/media/com.example.other/", kOther},
+            {"/Android/media/com.example.other/x.ogg", kOther},
+            {"/Android/obb/", kRoot},
+            {"/DCIM/Android/data/com.example.other/", kRoot},
+    };
+    for (const std::string user : {"0", "10"}) {
+        Put(user + "/top.txt", "");
+        Put(user + "/Android/media/com.example.other/x.ogg", "");
+        PutDirectory(user + "/DCIM/Android/data/com.example.other");
+    }
+    StartViews({"-m", "-w"});
     if (Stopped()) return;
 
-    const char* const kTable[][4] = {
-            {"0", "0:1015 771", "0:9997 750", "0:9997 770"},
-            {"0/DCIM/a.jpg", "0:1015 660", "0:9997 640", "0:9997 660"},
-            {"0/Android/note", "0:1015 660", "0:9997 640", "0:9997 660"},
-            {"0/Android/obb", "0:1015 771", "0:9997 750", "0:9997 770"},
-            {"0/Android/data/not.installed", "0:1015 771", "0:9997 750", "0:9997 770"},
-            {"0/DCIM/Android/data/com.example.game", "0:1015 771", "0:9997 750", "0:9997 770"},
-            {kOwnData, "10057:1015 771", "10057:9997 750", "10057:9997 770"},
-            {"10/Android/data/com.example.game/files/save", "1010057:1015 660",
-             "1010057:1009997 640", "1010057:1009997 660"},
-    };
-    for (const auto& [path, in_default, in_read, in_write] : kTable) {
-        EXPECT_EQ(Shown("default", path), in_default) << path;
-        EXPECT_EQ(Shown("read", path), in_read) << path;
-        EXPECT_EQ(Shown("write", path), in_write) << path;
-        EXPECT_EQ(Shown("full", path), in_write) << path;
+    for (const uid_t user : {0, 10}) {
+        for (const auto& [entry, app] : kEntries) {
+            const std::string path = std::to_string(user) + entry;
+            const std::string uid = std::to_string(app == kRoot ? kRoot : InUser(user, app));
+            const std::string ids = uid + ":" + std::to_string(InUser(user, kEverybody));
+            const bool directory = entry.ends_with('/');
+            EXPECT_EQ(Shown("default", path), uid + (directory ? ":1015 771" : ":1015 660"))
+                    << path;
+            EXPECT_EQ(Shown("read", path), ids + (directory ? " 750" : " 640")) << path;
+            EXPECT_EQ(Shown("write", path), ids + (directory ? " 770" : " 660")) << path;
+        }
     }
-    EXPECT_EQ(Shown("read", ""), "0:9997 711");
+    EXPECT_EQ(ShownByAll(""), "0:1015 711, 0:9997 711, 0:9997 711, 0:9997 711");
+
+    // No class gets a right that the lower file's owner lacks.
+    ASSERT_EQ(Outcome(chmod(Lower("0/top.txt").c_str(), 0466)), "ok");
+    EXPECT_EQ(ShownByAll("0/top.txt"), "0:1015 440, 0:9997 440, 0:9997 440, 0:9997 440");
+}
+
+TEST_P(ViewsTest, FlagsChangeGroupsAndMasks) {
+    StartViews({"-m", "-i"});
+    if (Stopped()) return;
+    EXPECT_EQ(ShownByAll("0/DCIM"), "0:1015 771, 0:9997 750, 0:9997 750, 0:9997 770");
+    EXPECT_EQ(ShownByAll("10/DCIM/a.jpg"),
+              "0:1001015 660, 0:1009997 640, 0:1009997 640, 0:1009997 660");
+    Stop();
+
+    // A volume of one user, first as the primary storage and then as a card.
+    Put("Android/obb/com.example.game/main.obb", "");
+    Put("autorun.inf", "");
+    ASSERT_NO_FATAL_FAILURE(StartViews({"-U", "10", "-w"}));
+    EXPECT_EQ(ShownByAll(""), "0:1015 771, 0:1009997 750, 0:1009997 770, 0:1009997 770");
+    EXPECT_EQ(Shown("read", kOwnData), "0:1009997 750");
+    EXPECT_EQ(Shown("write", "Android/obb/com.example.game"), "1010057:1009997 770");
+    Stop();
+
+    ASSERT_NO_FATAL_FAILURE(StartViews({"-U", "0"}));
+    EXPECT_EQ(ShownByAll(""), "0:1015 771, 0:9997 755, 0:9997 755, 0:9997 770");
+    EXPECT_EQ(ShownByAll("0/DCIM/a.jpg"), "0:1015 660, 0:9997 644, 0:9997 644, 0:9997 660");
+    EXPECT_EQ(ShownByAll("Android"), "0:1015 771, 0:9997 750, 0:9997 750, 0:9997 770");
+    EXPECT_EQ(ShownByAll("Android/obb/com.example.game/main.obb"),
+              "10057:1015 660, 10057:9997 640, 10057:9997 640, 10057:9997 660");
+    EXPECT_EQ(Read(In("full", "AUTORUN.INF")), "EACCES");
+    EXPECT_PRED2(Contains, List(In("full")), "autorun.inf");
+
+    const As game(kGame, {kEverybody});
+    EXPECT_EQ(Write(In("write", "new"), ""), "EACCES");
+    EXPECT_EQ(Write(In("write", "Android/obb/com.example.game/new"), ""), "ok");
 }
 
 TEST_P(ViewsTest, EnforceWhatTheyShow) {
-    StartViews({"-w"});
+    StartViews({"-m", "-w"});
     if (Stopped()) return;
     const std::string save = std::string(kOwnData) + "/files/save";
     {
@@ -97,7 +135,7 @@ TEST_P(ViewsTest, EnforceWhatTheyShow) {
 }
 
 TEST_P(ViewsTest, AChangeShowsInTheOthersAtOnce) {
-    StartViews({"-w"});
+    StartViews({"-m", "-w"});
     if (Stopped()) return;
     const std::string moved = std::string(kOwnData) + "/DCIM";
     const unique_fd reader = OpenFd(In("read", "0/DCIM/a.jpg"), O_RDONLY);
@@ -111,12 +149,12 @@ TEST_P(ViewsTest, AChangeShowsInTheOthersAtOnce) {
     EXPECT_EQ(Shown("read", moved + "/a.jpg"), "10057:9997 640");
 
     Install("not.installed", 10100);
-    ASSERT_EQ(RunProgram({"sdcardctl", "status", In("read", "")}).status, 0);
+    ViewStatus();
     EXPECT_EQ(Shown("write", "0/Android/data/not.installed"), "10100:9997 770");
 }
 
 TEST_P(ViewsTest, ADirtyMappingDoesNotUndoAWriteThroughAnother) {
-    StartViews({"-w"});
+    StartViews({"-m", "-w"});
     if (Stopped()) return;
     const unique_fd mapped = OpenFd(In("write", "0/DCIM/a.jpg"), O_RDWR);
     const unique_fd written = OpenFd(In("full", "0/DCIM/a.jpg"), O_RDWR);
@@ -131,7 +169,7 @@ TEST_P(ViewsTest, ADirtyMappingDoesNotUndoAWriteThroughAnother) {
 
 TEST_P(ViewsTest, UsersShareTheirObbDirectory) {
     Put("obb/com.example.game/main.obb", "assets");
-    StartViews({"-w"});
+    StartViews({"-m", "-w"});
     if (Stopped()) return;
     const std::string obb = "/Android/obb/com.example.game";
     EXPECT_EQ(List(In("read", "10/Android")), "data note obb");
@@ -151,7 +189,7 @@ TEST_P(ViewsTest, UsersShareTheirObbDirectory) {
 
 TEST_P(ViewsTest, UnsharedObbMarkersAndReservedNames) {
     PutDirectory("11/Android");
-    StartViews({"-w", "-o"});
+    StartViews({"-m", "-w", "-o"});
     if (Stopped()) return;
     ASSERT_EQ(Write(In("write", "0/Android/obb/mine"), ""), "ok");
     EXPECT_EQ(List(In("write", "10/Android/obb")), "");
@@ -164,6 +202,27 @@ TEST_P(ViewsTest, UnsharedObbMarkersAndReservedNames) {
         EXPECT_EQ(Mkdir(In("full", "0/" + name)), "EACCES");
         EXPECT_EQ(Mkdir(In("full", "0/DCIM/" + name)), "ok");
     }
+}
+
+using KernelViewsTest = ViewsTest;
+INSTANTIATE_TIERS(KernelViewsTest, KernelTier());
+
+TEST_P(KernelViewsTest, WarmCallsNeedNoDaemon) {
+    StartViews(EmulatedFlags());
+    if (Stopped()) return;
+    const auto use_every_view = [this] {
+        const As game(kGame, {kEverybody});
+        for (const char* view : kViews) {
+            const std::string files = In(view, kOwnData) + "/files";
+            EXPECT_EQ(List(files), "save") << view;
+            EXPECT_EQ(Read(files + "/save"), "save") << view;
+            EXPECT_EQ(StatOf(files + "/save").st_uid, kGame) << view;
+            EXPECT_EQ(Stat(files + "/missing"), "ENOENT") << view;
+        }
+        EXPECT_EQ(Open(In("read", "0/DCIM/a.jpg"), O_WRONLY), "EACCES");
+    };
+    use_every_view();
+    EXPECT_TRUE(WhileStopped(std::stoi(ViewStatus()["pid"]), use_every_view));
 }
 
 }  // namespace
