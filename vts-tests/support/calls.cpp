@@ -23,9 +23,11 @@ std::string ErrnoName(int error) {
     case error:     \
         return #error
         NAME(EACCES);
+        NAME(EAGAIN);
         NAME(EBADF);
         NAME(EBUSY);
         NAME(EEXIST);
+        NAME(EINTR);
         NAME(EINVAL);
         NAME(EIO);
         NAME(EISDIR);
