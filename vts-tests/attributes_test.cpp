@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 
 #include "support/fixture.h"
@@ -70,6 +71,25 @@ TEST_P(AttributesTest, WritesUpdateSizeAndMtime) {
     EXPECT_EQ(StatOf(Shared("f")).st_size, 7);
     EXPECT_NE(Text(StatOf(Shared("f")).st_mtim), Text(kTime));
     EXPECT_EQ(Text(StatOf(Shared("f")).st_mtim), Text(StatOf(LowerShared("f")).st_mtim));
+}
+
+TEST_P(AttributesTest, EveryKindOfWriteLeavesAFreshMtime) {
+    PutShared("f", "abc");
+    const As app(kWriter);
+    const auto expect_fresh = [&](const char* kind, const std::function<std::string()>& write) {
+        ASSERT_EQ(SetTimes(Shared("f"), kTime), "ok");
+        ASSERT_EQ(Text(StatOf(Shared("f")).st_mtim), Text(kTime));
+        ASSERT_EQ(write(), "ok") << kind;
+        EXPECT_GT(StatOf(Shared("f")).st_mtim.tv_sec, kTime.tv_sec) << kind;
+    };
+    expect_fresh("append", [&] { return Append(Shared("f"), "def"); });
+    expect_fresh("overwrite", [&] { return Write(Shared("f"), "ABCDEF"); });
+    expect_fresh("truncate", [&] { return Truncate(Shared("f"), 3); });
+    expect_fresh("mapping", [&] {
+        const Mapping mapping(OpenFd(Shared("f"), O_RDWR).get(), 3, PROT_WRITE, MAP_SHARED);
+        if (mapping.data() != nullptr) mapping.data()[0] = 'x';
+        return Outcome(msync(mapping.data(), 3, MS_SYNC));
+    });
 }
 
 TEST_P(AttributesTest, TruncatesByPathAndByDescriptor) {

@@ -2,6 +2,8 @@
 
 // Opening files and moving data, as an app with the write grant.
 
+#include <linux/aio_abi.h>
+#include <linux/falloc.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -163,6 +165,79 @@ TEST_P(FileIoTest, SyncsAndAllocates) {
     ASSERT_EQ(Outcome(fallocate(fd.get(), 0, 0, 1 << 20)), "ok");
     EXPECT_EQ(StatOf(fd.get()).st_size, 1 << 20);
     EXPECT_GE(static_cast<int64_t>(StatOf(LowerShared("f")).st_blocks), (1 << 20) / 512);
+}
+
+TEST_P(FileIoTest, HolesArePunchedAndFound) {
+    constexpr off_t kPart = 64 * 1024;
+    std::string data = Pattern(3 * kPart);
+    PutShared("f", data);
+    const As app(kWriter);
+    const unique_fd fd = OpenFd(Shared("f"), O_RDWR);
+    ASSERT_TRUE(Read(fd.get()) == data);
+    EXPECT_EQ(lseek(fd.get(), 0, SEEK_HOLE), 3 * kPart);
+
+    constexpr int kPunch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+    ASSERT_EQ(Outcome(fallocate(fd.get(), kPunch, kPart, kPart)), "ok");
+    EXPECT_TRUE(Read(fd.get()) == data.replace(kPart, kPart, kPart, '\0'));
+    EXPECT_EQ(lseek(fd.get(), 0, SEEK_HOLE), kPart);
+    EXPECT_EQ(lseek(fd.get(), kPart, SEEK_DATA), 2 * kPart);
+
+    ASSERT_EQ(Outcome(fallocate(fd.get(), FALLOC_FL_KEEP_SIZE, 3 * kPart, kPart)), "ok");
+    EXPECT_EQ(StatOf(fd.get()).st_size, 3 * kPart);
+    EXPECT_EQ(Outcome(fallocate(OpenFd(Shared("f"), O_RDONLY).get(), kPunch, 0, 1)), "EBADF");
+}
+
+// One request through the kernel's asynchronous interface. Returns its result.
+int64_t Submit(uint16_t opcode, int fd, char* buffer, size_t size, off_t offset) {
+    aio_context_t context = 0;
+    EXPECT_EQ(Outcome(syscall(__NR_io_setup, 1, &context)), "ok");
+    iocb request = {};
+    request.aio_lio_opcode = opcode;
+    request.aio_fildes = fd;
+    request.aio_buf = reinterpret_cast<uintptr_t>(buffer);
+    request.aio_nbytes = size;
+    request.aio_offset = offset;
+    iocb* requests[] = {&request};
+    io_event event = {};
+    if (syscall(__NR_io_submit, context, 1, requests) != 1 ||
+        syscall(__NR_io_getevents, context, 1, 1, &event, nullptr) != 1) {
+        event.res = -errno;
+    }
+    syscall(__NR_io_destroy, context);
+    return event.res;
+}
+
+TEST_P(FileIoTest, DirectAndAsynchronousIoAgreeWithTheCache) {
+    constexpr int64_t kBlock = 16 * 1024;
+    const Mapping aligned(-1, kBlock, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    PutShared("f", Pattern(kBlock, 1));
+    const As app(kWriter);
+    const unique_fd cached = OpenFd(Shared("f"), O_RDWR);
+    const unique_fd direct = OpenFd(Shared("f"), O_RDWR | O_DIRECT);
+    ASSERT_EQ(Outcome(direct.get()), "ok");
+    ASSERT_TRUE(Read(cached.get()) == Pattern(kBlock, 1));
+
+    Pattern(kBlock, 2).copy(aligned.data(), kBlock);
+    ASSERT_EQ(pwrite(direct.get(), aligned.data(), kBlock, 0), kBlock);
+    EXPECT_TRUE(Read(cached.get()) == Pattern(kBlock, 2));
+    ASSERT_EQ(WriteAt(cached.get(), Pattern(kBlock, 3), 0), "ok");
+    ASSERT_EQ(pread(direct.get(), aligned.data(), kBlock, 0), kBlock);
+    EXPECT_TRUE(aligned.Read() == Pattern(kBlock, 3));
+
+    // Each of these extends the file.
+    std::string expected = Pattern(kBlock, 3);
+    for (const int fd : {direct.get(), cached.get()}) {
+        const auto end = static_cast<off_t>(expected.size());
+        const std::string block = Pattern(kBlock, end);
+        block.copy(aligned.data(), kBlock);
+        ASSERT_EQ(Submit(IOCB_CMD_PWRITE, fd, aligned.data(), kBlock, end), kBlock);
+        EXPECT_EQ(StatOf(Shared("f")).st_size, end + kBlock);
+        memset(aligned.data(), 0, kBlock);
+        ASSERT_EQ(Submit(IOCB_CMD_PREAD, fd, aligned.data(), kBlock, end), kBlock);
+        EXPECT_TRUE(aligned.Read() == block);
+        expected += block;
+    }
+    EXPECT_TRUE(Read(LowerShared("f")) == expected);
 }
 
 TEST_P(FileIoTest, ReaderAndWriterOpenInEitherOrder) {

@@ -2,6 +2,7 @@
 
 // What installd, MediaProvider or root do in the lower tree, behind the daemon's back.
 
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
@@ -55,6 +56,19 @@ TEST_P(LowerChangesTest, SizeTimeAndDataFollowTheLowerFile) {
     }
     EXPECT_EQ(Read(fd.get()), "ABmore");
     EXPECT_EQ(StatOf(fd.get()).st_size, 6);
+}
+
+TEST_P(LowerChangesTest, WriteThroughALowerMappingShows) {
+    PutShared("f", "old");
+    const unique_fd held = OpenFd(Shared("f"), O_RDONLY);
+    // Or the write below could fall within the same tick of the clock.
+    ASSERT_EQ(SetTimes(LowerShared("f"), {1000, 0}), "ok");
+    ASSERT_EQ(Read(held.get()), "old");
+    const Mapping mapping(OpenFd(LowerShared("f"), O_RDWR).get(), 3, PROT_WRITE, MAP_SHARED);
+    ASSERT_EQ(mapping.outcome(), "ok");
+    mapping.data()[0] = 'O';
+    EXPECT_TRUE(WaitUntil([&] { return Read(held.get()) == "Old"; }));
+    EXPECT_EQ(StatOf(Shared("f")).st_mtim.tv_sec, StatOf(LowerShared("f")).st_mtim.tv_sec);
 }
 
 TEST_P(LowerChangesTest, ReplacedNameLeadsToTheNewFile) {

@@ -6,7 +6,10 @@
 #include <linux/fs.h>
 #include <sys/sysmacros.h>
 
+#include <map>
 #include <set>
+
+#include <android-base/strings.h>
 
 #include "support/fixture.h"
 
@@ -185,6 +188,44 @@ TEST_P(ListingTest, GivesTypesAndInodeNumbers) {
     }
     closedir(dir);
     EXPECT_TRUE(seen == std::set<std::string>({".", "..", "dir", "file"}));
+}
+
+TEST_P(ListingTest, KeepsAnyNameAndItsInodeNumber) {
+    const std::vector<std::string> names = {
+            "\x01\x7f", " edge ", "\"*:<>?\\|", "-rf", "...", "new\nline", "tail.", "\xff\xfe",
+    };
+    std::map<std::string, uint64_t> inodes;
+    for (const std::string& name : names) {
+        const As app(kWriter);
+        ASSERT_EQ(Write(Shared(name), name), "ok") << name;
+        inodes[name] = StatOf(Shared(name)).st_ino;
+    }
+    EXPECT_EQ(StatOf(Shared("TAIL.")).st_ino, inodes["tail."]);
+
+    ASSERT_NO_FATAL_FAILURE(Restart());
+    EXPECT_EQ(List(Shared("")), base::Join(names, ' '));
+    for (const std::string& name : names) {
+        EXPECT_EQ(Read(Shared(name)), name);
+        EXPECT_EQ(StatOf(Shared(name)).st_ino, inodes[name]) << name;
+    }
+}
+
+TEST_P(ListingTest, PositionSurvivesChangesToTheDirectory) {
+    for (int i = 0; i < 20; i++) PutShared("old" + std::to_string(i), "");
+    const As app(kWriter);
+    DIR* dir = opendir(Shared("").c_str());
+    ASSERT_NE(dir, nullptr);
+    std::multiset<std::string> seen;
+    // A seek empties the C library's buffer, so each entry comes from a directory that has changed.
+    for (int step = 0; const dirent* entry = readdir(dir); step++) {
+        const std::string name = entry->d_name;
+        seekdir(dir, telldir(dir));
+        if (!name.starts_with("old")) continue;
+        seen.insert(name);
+        EXPECT_EQ(step % 2 == 0 ? Unlink(Shared(name)) : Mkdir(Shared("new" + name)), "ok");
+    }
+    closedir(dir);
+    for (int i = 0; i < 20; i++) EXPECT_EQ(seen.count("old" + std::to_string(i)), 1U) << i;
 }
 
 TEST_P(ListingTest, LargeDirectoryIsWholeEvenWhileItIsEmptied) {

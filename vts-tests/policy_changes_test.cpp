@@ -150,6 +150,28 @@ TEST_P(PackagesTest, DamagedLineCostsOnlyItsOwnPackage) {
     EXPECT_EQ(ReadAs(kOther, "0/Android/obb/com.example.game/f"), "ENOENT");
 }
 
+TEST_P(PackagesTest, LastGoodListStaysUntilThereIsAnother) {
+    const std::string obb = "0/Android/obb/com.example.game/f";
+    const std::string list = Scratch("system/packages.list");
+    Put(obb, "data");
+    ASSERT_EQ(Unlink(list), "ok");
+    Status();
+    EXPECT_EQ(ReadAs(kGame, obb), "data");
+
+    ASSERT_EQ(Write(list + ".tmp", std::string("c\0o\0m\0", 6)), "ok");
+    ASSERT_EQ(Rename(list + ".tmp", list), "ok");
+    Status();
+    EXPECT_EQ(ReadAs(kGame, obb), "data");
+
+    // In place, and as an editor on Windows would save it.
+    ASSERT_EQ(
+            Write(list, "\ufeffcom.example.game\t10058 0 /d default none 0 7 1 x\r\n\r\na.b 10001"),
+            "ok");
+    EXPECT_EQ(Status()["packages"], "2");
+    EXPECT_EQ(ReadAs(kOther, obb), "data");
+    EXPECT_EQ(ReadAs(kGame, obb), "ENOENT");
+}
+
 // The outcome of every kind of call that names `path`.
 std::string Probe(const std::string& path, const std::string& own) {
     std::string outcomes;
