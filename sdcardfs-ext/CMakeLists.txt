@@ -26,6 +26,7 @@ add_library(sdcardfs_ext STATIC
     daemon/auditor.cpp
     daemon/connection.cpp
     daemon/control.cpp
+    daemon/control_request.cpp
     daemon/covers.cpp
     daemon/daemon.cpp
     daemon/file_watch.cpp
