@@ -47,12 +47,12 @@ def build(targets: Sequence[str] = ()) -> None:
             for job in jobs:
                 job.result()
             driver = pool.submit(fuse_module.build) if KERNEL_TARGET in targets else None
-            libbpf = libraries.libbpf()
+            libraries.libbpf()
             installed.result()
-            prefixes = {"LIBBPF_PREFIX": libbpf, "LIBFUSE_PREFIX": libfuse.result()}
-            _configure(X86_64, {**prefixes, "PRECOMPILED_DIR": precompiled.headers()})
+            libfuse.result()
+            _configure(X86_64.out_dir, _native_settings())
             if cmake_targets := [target for target in targets if target != KERNEL_TARGET]:
-                _ninja(X86_64, cmake_targets)
+                _ninja(X86_64.out_dir, cmake_targets)
             if driver:
                 driver.result()
 
@@ -63,10 +63,28 @@ def build_for_arm(arch: Arch) -> None:
         prepare_host()
         apt.install([*_LATE_PACKAGES, "qemu-system-arm"])
         for each in dict.fromkeys((ARM64, arch)):
-            _configure(each, cross.cmake_settings(each))
-        _ninja(ARM64, ["programs"])
-        _ninja(arch, ["guest-tests"])
+            _configure(each.out_dir, cross.cmake_settings(each))
+        _ninja(ARM64.out_dir, ["programs"])
+        _ninja(arch.out_dir, ["guest-tests"])
     whole_kernel.ARM64.build()
+
+
+def build_sanitized(out_dir: Path, sanitizers: str, targets: Sequence[str]) -> None:
+    """Builds CMake targets with -fsanitize=`sanitizers`. A finding ends the program."""
+    # Brings the tools and the libraries, and compiles nothing.
+    build(["build.ninja"])
+    flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"]
+    with cache.locked(out_dir / ".lock"):
+        _configure(out_dir, {**_native_settings(flags), "SANITIZE": ";".join(flags)})
+        _ninja(out_dir, targets)
+
+
+def _native_settings(flags: Sequence[str] = ()) -> dict[str, Path]:
+    return {
+        "LIBBPF_PREFIX": libraries.libbpf(),
+        "LIBFUSE_PREFIX": libraries.libfuse(),
+        "PRECOMPILED_DIR": precompiled.headers(flags),
+    }
 
 
 def prepare_host() -> None:
@@ -79,13 +97,13 @@ def prepare_host() -> None:
     apt.install(_EARLY_PACKAGES)
 
 
-def _configure(arch: Arch, arch_settings: Mapping[str, str | Path]) -> None:
-    directory = arch.out_dir / "cmake"
+def _configure(out_dir: Path, own_settings: Mapping[str, str | Path]) -> None:
+    directory = out_dir / "cmake"
     settings = {
         "CMAKE_C_COMPILER": "clang-19",
         "CMAKE_CXX_COMPILER": "clang++-19",
-        "OUT_DIR": arch.out_dir,
-        **arch_settings,
+        "OUT_DIR": out_dir,
+        **own_settings,
         "UAPI_INCLUDE_DIR": linux.source() / "uapi",
     }
     command = ["cmake", "--fresh", "-GNinja", f"-S{paths.ROOT}", f"-B{directory}"]
@@ -106,11 +124,11 @@ def _ccache() -> str:
     return ";".join(["env", *settings, "CCACHE_NOHASHDIR=1", "ccache"])
 
 
-def _ninja(arch: Arch, targets: Sequence[str]) -> None:
+def _ninja(out_dir: Path, targets: Sequence[str]) -> None:
     """Shows ninja's progress on stderr, and nothing when there is no work."""
     with subprocess.Popen(
         ["ninja", f"-j{JOBS}", *targets],
-        cwd=arch.out_dir / "cmake",
+        cwd=out_dir / "cmake",
         env={**os.environ, "NINJA_STATUS": "[%f/%t] "},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -53,6 +53,15 @@ cc_prebuilt_library_{kind} {{
 }}
 """
 
+# The fuzzers are analysed and not linked.
+_FUZZER_RUNTIME = """
+cc_library_static {
+    name: "libclang_rt.fuzzer-x86_64",
+    host_supported: true,
+    stl: "none",
+}
+"""
+
 
 @dataclass(frozen=True)
 class _Library:
@@ -100,6 +109,7 @@ def files() -> dict[str, str]:
             _MODULE.format(name=name, kind=library.kind, file=library.link_name)
             for name, library in _libraries().items()
         ),
+        "stand-ins/fuzzer/Android.bp": _FUZZER_RUNTIME,
         "build/soong/scripts/strip.sh": _COPY,
         "build/soong/scripts/toc.sh": _COPY,
         "prebuilts/build-tools/linux-x86/bin/xz": "",
