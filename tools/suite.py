@@ -26,6 +26,8 @@ _FULL_SCALE = 3
 # It is the FUSE server, which is 64-bit; its Android.bp says the same.
 _NOT_FOR_ARMHF = "vts_extfuse_kernel_test"
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
+# The kernels that we build whole have no memory cgroups.
+_WHOLE_KERNEL_FILTER = "-*StockKernel*:MemoryTest.*"
 _PYTEST_RAN_NOTHING = 5
 
 # Runs every program, whatever became of those before it.
@@ -149,7 +151,8 @@ def _guest_gtests(
     programs = [p for p in _programs("guest") if (arch, p) != (ARMHF, _NOT_FOR_ARMHF)]
     command = ["env", f"SDCARDFS_EXT_TEST_SCALE={scale}"]
     command += [f"GTEST_TOTAL_SHARDS={shards}", f"GTEST_SHARD_INDEX={shard}"]
-    command += ["sh", "-c", _RUN_ALL, "sh", _GUEST_FILTERS[patched], *programs]
+    tests = _WHOLE_KERNEL_FILTER if debug or arch is not X86_64 else _GUEST_FILTERS[patched]
+    command += ["sh", "-c", _RUN_ALL, "sh", tests, *programs]
     timeout = scale * _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
     timeout = _DEBUG_GUEST_TIMEOUT if debug else timeout
     guest = Guest(command, arch, patched=patched, debug=debug, timeout=timeout, cwd=paths.ROOT)

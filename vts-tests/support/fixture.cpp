@@ -16,6 +16,10 @@ bool InGuest() {
     return getenv("SDCARDFS_EXT_GUEST") != nullptr;
 }
 
+bool Folds() {
+    return getenv("SDCARDFS_EXT_TEST_NO_CASEFOLD") == nullptr;
+}
+
 void UseCpus(int count) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
@@ -100,19 +104,20 @@ std::string ConfigName(const testing::TestParamInfo<Config>& info) {
 }
 
 std::vector<Config> EveryTier() {
-    return {{"bpf", true}, {"passthrough", true}, {"none", true}};
+    return {{"bpf", Folds()}, {"passthrough", Folds()}, {"none", Folds()}};
 }
 
 std::vector<Config> KernelTier() {
-    return {{"bpf", true}};
+    return {{"bpf", Folds()}};
 }
 
 std::vector<Config> AnyTier() {
-    return {{"auto", true}};
+    return {{"auto", Folds()}};
 }
 
 std::vector<Config> EveryTierAndLower() {
     std::vector<Config> configs = EveryTier();
+    if (!Folds()) return configs;
     for (const Config& config : EveryTier()) configs.push_back({config.tier, false});
     return configs;
 }

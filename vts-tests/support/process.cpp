@@ -162,12 +162,12 @@ Finished RunProgram(const Arguments& command, uid_t uid) {
     return Process(command, uid).Wait();
 }
 
-std::vector<pid_t> Children() {
+std::vector<pid_t> Children(pid_t parent) {
     std::vector<pid_t> children;
-    const std::string self = std::to_string(getpid());
+    const std::string id = std::to_string(parent);
     for (const std::string& name : base::Split(List("/proc"), " ")) {
         pid_t pid = 0;
-        if (base::ParseInt(name, &pid) && TaskFields("/proc/" + name)[1] == self) {
+        if (base::ParseInt(name, &pid) && TaskFields("/proc/" + name)[1] == id) {
             children.push_back(pid);
         }
     }

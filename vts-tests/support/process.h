@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <functional>
 #include <map>
@@ -62,7 +63,7 @@ class Process {
 Finished RunProgram(const Arguments& command, uid_t uid = 0);
 
 // The test is a subreaper, so these include daemons. Zombies count.
-std::vector<pid_t> Children();
+std::vector<pid_t> Children(pid_t parent = getpid());
 
 // Waits for every child to end, and returns the highest status. Fails the test and kills them if
 // they do not end.
