@@ -68,6 +68,9 @@ Result<void> Rights::Resume() {
     policy_.SetFacts(std::move(unknown));
 
     uid_grants_ = TRY(ParseUidGrants(grants_in_force_.Load().value_or("")));
+    // It may have stored a grant that it never applied or confirmed.
+    if (options_.per_uid() && LoadUidGrants(StorePath()).value_or(uid_grants_) != uid_grants_)
+        Store();
     if (const auto list = last_good_list_.Load()) packages_ = ParsePackagesList(*list).packages;
     LoadPackages();
     Apply();
@@ -96,9 +99,12 @@ void Rights::LoadPackages() {
     UidGrants valid = StillValid(uid_grants_, *packages_);
     if (valid == uid_grants_) return;
     uid_grants_ = std::move(valid);
-    if (const auto saved = SaveUidGrants(StorePath(), uid_grants_); !saved.ok()) {
-        LOG(WARNING) << saved.error();
-    }
+    Store();
+}
+
+void Rights::Store() const {
+    const auto saved = SaveUidGrants(StorePath(), uid_grants_);
+    if (!saved.ok()) LOG(WARNING) << saved.error();
 }
 
 void Rights::Apply() {

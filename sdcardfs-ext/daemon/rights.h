@@ -42,6 +42,7 @@ class Rights {
 
   private:
     void LoadPackages();
+    void Store() const;
     void Apply();
     std::string StorePath() const;
 

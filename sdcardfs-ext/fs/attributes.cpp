@@ -24,10 +24,9 @@ double FileSystem::AttributeTimeout(const struct stat& st) const {
     return tier_ == Tier::kNone && S_ISREG(st.st_mode) && !guard_.is_view() ? 0.5 : 0;
 }
 
-ErrnoOr<void> FileSystem::ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const {
-    const struct stat st = guard_.Present(TRY(Stat(fd)), tag);
+void FileSystem::ReplyAttributes(fuse_req_t req, const struct stat& lower, const Tag& tag) const {
+    const struct stat st = guard_.Present(lower, tag);
     fuse_reply_attr(req, &st, AttributeTimeout(st));
-    return {};
 }
 
 ErrnoOr<void> FileSystem::GetAttributes(fuse_req_t req, NodeId id, fuse_file_info* /*file*/) {
@@ -37,7 +36,10 @@ ErrnoOr<void> FileSystem::GetAttributes(fuse_req_t req, NodeId id, fuse_file_inf
     if (!is_directory) guard_.Note(req, FUSE_GETATTR, id);
     const Tag tag = TRY(is_directory ? guard_.Check({req, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
                                      : guard_.TagOf(id));
-    return ReplyAttributes(req, *TRY(locator_.OpenOrShare(id, O_PATH)), tag);
+    const struct stat st = TRY(Stat(*TRY(locator_.OpenOrShare(id, O_PATH))));
+    DropUnsettledData(id, st);
+    ReplyAttributes(req, st, tag);
+    return {};
 }
 
 // Owner and mode are not the caller's to set, and as on the platform that is no error.
@@ -72,7 +74,8 @@ ErrnoOr<void> FileSystem::SetAttributes(fuse_req_t req, NodeId id, struct stat* 
         };
         TRY(CheckCall(futimens(fd->get(), times)));
     }
-    return ReplyAttributes(req, *fd, tag);
+    ReplyAttributes(req, TRY(Stat(*fd)), tag);
+    return {};
 }
 
 ErrnoOr<void> FileSystem::Access(fuse_req_t req, NodeId id, int mask) {

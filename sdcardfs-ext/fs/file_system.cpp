@@ -2,6 +2,8 @@
 
 #include "fs/file_system.h"
 
+#include "fs/request.h"
+
 namespace android::sdcardfs {
 
 FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,

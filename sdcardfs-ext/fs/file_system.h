@@ -19,9 +19,6 @@
 
 namespace android::sdcardfs {
 
-// The most that one read or write carries.
-inline constexpr size_t kMaxRequestData = size_t{256} * 1024;
-
 // The operations of one FUSE connection. Those that take a request either reply to it and succeed,
 // or return the errno to reply with. Any thread may call them, and all may block on the lower file
 // system.
@@ -107,13 +104,15 @@ class FileSystem {
 
     ErrnoOr<fuse_entry_param> Remember(const Entry& entry, const struct stat& st, const Tag& tag);
     ErrnoOr<void> ReplyEntry(fuse_req_t req, const fuse_entry_param& entry);
-    ErrnoOr<void> ReplyAttributes(fuse_req_t req, borrowed_fd fd, const Tag& tag) const;
+    void ReplyAttributes(fuse_req_t req, const struct stat& lower, const Tag& tag) const;
     double AttributeTimeout(const struct stat& st) const;
 
     // Where a new name would be. Gives ENAMETOOLONG if that is too deep.
     ErrnoOr<std::string> NewPath(NodeId parent, const char* name) const;
     Intent::End EndOf(borrowed_fd dir, const Entry& entry) const;
-    void Pin(fuse_req_t req, const Intent::End& end);
+    // Journal::Apply(), for a change that takes its name from `victim` unless that is null.
+    ErrnoOr<void> ChangeNames(fuse_req_t req, const Intent& intent, const Intent::End* victim,
+                              const std::function<ErrnoOr<void>()>& change);
 
     // Checks the name, lets `make` create it in the lower directory, and counts a lookup of it.
     // `make` is not called if an earlier process has made it for this request.
@@ -136,6 +135,7 @@ class FileSystem {
     ErrnoOr<void> AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
     void ReleaseOpenFile(NodeId id, uint64_t handle);
     ErrnoOr<uint64_t> Append(NodeId id, borrowed_fd fd, std::string_view data);
+    void DropUnsettledData(NodeId id, const struct stat& st);
     // Tells the page caches of the file's other nodes. A `length` of zero reaches to the end.
     void DataChanged(NodeId id, off_t offset, off_t length);
     uint64_t LowerInoOf(NodeId id) const { return nodes_->LowerIdOf(id).value_or(LowerId()).ino; }

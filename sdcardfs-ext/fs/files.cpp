@@ -7,10 +7,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "fs/file_system.h"
 #include "fs/request.h"
+#include "fs/splice.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -23,14 +25,33 @@ bool IsForWriting(const fuse_file_info& file) {
 
 // Changes whenever the file does. Zero while the clock may still give the next change the same
 // time; FAT's ticks every two seconds.
-uint64_t DataStamp(borrowed_fd fd) {
-    const auto st = Stat(fd);
-    if (!st.ok()) return 0;
-
-    const auto changed = std::chrono::seconds(st->st_ctim.tv_sec) +
-                         std::chrono::nanoseconds(st->st_ctim.tv_nsec);
+uint64_t DataStamp(const struct stat& st) {
+    const auto changed =
+            std::chrono::seconds(st.st_ctim.tv_sec) + std::chrono::nanoseconds(st.st_ctim.tv_nsec);
     const auto age = std::chrono::system_clock::now().time_since_epoch() - changed;
-    return age > (st->st_ctim.tv_nsec == 0 ? 2050ms : 50ms) ? changed.count() : 0;
+    return age > (st.st_ctim.tv_nsec == 0 ? 2050ms : 50ms) ? changed.count() : 0;
+}
+
+// In place of a stamp: the page cache has data that was read while there was none.
+constexpr uint64_t kUnsettled = 1;
+// Below this, copying is cheaper than the two more system calls.
+constexpr size_t kWorthSplicing = size_t{16} * 1024;
+
+// The kernel takes a short reply for the end of the file.
+ErrnoOr<void> ReplyByCopy(fuse_req_t req, borrowed_fd fd, off_t offset, size_t size) {
+    thread_local std::vector<char> buffer;
+    if (buffer.size() < size) buffer.resize(size);
+
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t count = TEMP_FAILURE_RETRY(
+                pread(fd.get(), &buffer[done], size - done, offset + static_cast<off_t>(done)));
+        TRY(CheckCall(count));
+        if (count == 0) break;
+        done += count;
+    }
+    fuse_reply_buf(req, buffer.data(), done);
+    return {};
 }
 
 // A short count would reach the app as one, which it does not expect while there is room.
@@ -69,7 +90,7 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
     // Never with passthrough: the kernel fails an open that has both.
     const bool cached = passthrough_ == Passthrough::kNone;
     if (cached) {
-        const uint64_t stamp = DataStamp(fd);
+        const uint64_t stamp = DataStamp(TRY(Stat(fd)));
         file->keep_cache = nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
         open.bypasses_cache =
                 volume_.page_caches.Open(open.lower_ino, {session_, id}, open.writable);
@@ -86,6 +107,16 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
 void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {
     if (passthrough_ != Passthrough::kNone) return;
     volume_.page_caches.Changed(LowerInoOf(id), {session_, id}, offset, length);
+}
+
+// The kernel drops its pages when it sees another time or size. A change in the lower tree within
+// one tick of the last brings neither.
+void FileSystem::DropUnsettledData(NodeId id, const struct stat& st) {
+    if (passthrough_ != Passthrough::kNone || !S_ISREG(st.st_mode) || DataStamp(st) == 0) return;
+    if (nodes_->ReplaceDataStamp(id, kUnsettled, 0) &&
+        !volume_.page_caches.Drop({session_, id}, 0, 0)) {
+        nodes_->ExchangeDataStamp(id, kUnsettled);
+    }
 }
 
 void FileSystem::ReleaseOpenFile(NodeId id, uint64_t handle) {
@@ -145,21 +176,17 @@ ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t off
                                fuse_file_info* /*file*/) {
     guard_.Note(req, FUSE_READ, id);
     const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
-    thread_local std::vector<char> buffer;
-    if (buffer.size() < size) buffer.resize(size);
+    const struct stat st = TRY(Stat(*fd));
+    if (DataStamp(st) == 0) nodes_->ExchangeDataStamp(id, kUnsettled);
 
-    // The kernel takes a short reply for the end of the file.
-    size_t done = 0;
-    while (done < size) {
-        const ssize_t count = TEMP_FAILURE_RETRY(
-                pread(fd->get(), &buffer[done], size - done, offset + static_cast<off_t>(done)));
-        TRY(CheckCall(count));
-        if (count == 0) break;
-        done += count;
+    const size_t there = std::clamp<off_t>(st.st_size - offset, 0, static_cast<off_t>(size));
+    if (there >= kWorthSplicing && SpliceReply(fuse_session_fd(session_), *fd, offset, there)) {
+        fuse_reply_none(req);
+    } else {
+        TRY(ReplyByCopy(req, *fd, offset, size));
     }
-    // The data is about to be in FUSE's page cache, and once is enough.
-    if (done != 0) posix_fadvise(fd->get(), offset, static_cast<off_t>(size), POSIX_FADV_DONTNEED);
-    fuse_reply_buf(req, buffer.data(), done);
+    // The data is now in FUSE's page cache, and once is enough.
+    if (there != 0) posix_fadvise(fd->get(), offset, static_cast<off_t>(size), POSIX_FADV_DONTNEED);
     return {};
 }
 

@@ -87,9 +87,20 @@ Intent::End FileSystem::EndOf(borrowed_fd dir, const Entry& entry) const {
             FixedName(entry.lower_name)};
 }
 
-void FileSystem::Pin(fuse_req_t req, const Intent::End& end) {
-    locator_.Pin(end.fd, end.lower_name.c_str(),
-                 {.view = view_, .uid = fuse_req_ctx(req)->uid, .node = end.node});
+ErrnoOr<void> FileSystem::ChangeNames(fuse_req_t req, const Intent& intent,
+                                      const Intent::End* victim,
+                                      const std::function<ErrnoOr<void>()>& change) {
+    if (victim != nullptr) {
+        locator_.Pin(victim->fd, victim->lower_name.c_str(),
+                     {.view = view_, .uid = fuse_req_ctx(req)->uid, .node = victim->node});
+    }
+    const auto changed = journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
+        TRY(change());
+        return 1;
+    });
+    if (changed.ok()) return {};
+    if (victim != nullptr) locator_.Unpin(victim->node);
+    return Fail(changed.error());
 }
 
 ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, NodeId parent,
@@ -109,10 +120,7 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
         Intent intent;
         intent.from.fd = dir.get();
         intent.from.lower_name = FixedName(name);
-        TRY(journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
-            TRY(make(dir.get()));
-            return 1;
-        }));
+        TRY(ChangeNames(operation.req, intent, nullptr, [&] { return make(dir.get()); }));
     }
 
     const bool is_directory = operation.opcode == FUSE_MKDIR;
@@ -184,11 +192,11 @@ ErrnoOr<void> FileSystem::RemoveEntry(const Operation& operation, NodeId parent,
         intent.from = EndOf(dir, {parent, name, victim.name});
         intent.ino = victim.st.st_ino;
         // A removed directory can still be somebody's working directory.
-        if (flags == AT_REMOVEDIR) Pin(operation.req, intent.from);
-        TRY(journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
+        const Intent::End* const kept = flags == AT_REMOVEDIR ? &intent.from : nullptr;
+        TRY(ChangeNames(operation.req, intent, kept, [&]() -> ErrnoOr<void> {
             TRY(CheckCall(unlinkat(dir.get(), victim.name.c_str(), flags)));
             nodes_->Unlink(intent.from.node);
-            return 1;
+            return {};
         }));
     }
     fuse_reply_err(operation.req, 0);

@@ -237,4 +237,12 @@ uint64_t NodeTable::ExchangeDataStamp(NodeId id, uint64_t stamp) {
     return index == 0 ? 0 : std::exchange(store_.slot(index).data_stamp, stamp);
 }
 
+bool NodeTable::ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp) {
+    const std::unique_lock lock(mutex_);
+    const uint32_t index = IndexOf(id);
+    if (index == 0 || store_.slot(index).data_stamp != expected) return false;
+    store_.slot(index).data_stamp = stamp;
+    return true;
+}
+
 }  // namespace android::sdcardfs

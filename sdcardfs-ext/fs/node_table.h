@@ -82,6 +82,8 @@ class NodeTable {
 
     // Stores a value that identifies the file's contents, and returns the one before.
     uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
+    // Only if the stored one is `expected`. Returns whether it was.
+    bool ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp);
 
   private:
     // These work on slot indices, of which zero means none, and need mutex_.

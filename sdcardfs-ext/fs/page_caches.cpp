@@ -65,15 +65,18 @@ void PageCaches::Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t
             if (file->second.node != by) others.push_back(file->second.node);
         }
     }
-    for (const Node& node : others) {
-        // With fresh attributes the kernel still drops the pages, if the time or size has changed.
-        const auto drop = [&](off_t from) {
-            return -fuse_lowlevel_notify_inval_inode(node.session, node.id, from, length);
-        };
-        if (++waiting_ > kMaxWaiting || !CallApart([&] { return drop(offset); }).ok())
-            drop(kNoPages);
-        waiting_--;
-    }
+    for (const Node& node : others) Drop(node, offset, length);
+}
+
+bool PageCaches::Drop(const Node& node, off_t offset, off_t length) {
+    const auto drop = [&](off_t from) {
+        return -fuse_lowlevel_notify_inval_inode(node.session, node.id, from, length);
+    };
+    const bool dropped = ++waiting_ <= kMaxWaiting && CallApart([&] { return drop(offset); }).ok();
+    waiting_--;
+    // With fresh attributes the kernel still drops the pages, if the time or size has changed.
+    if (!dropped) drop(kNoPages);
+    return dropped;
 }
 
 }  // namespace android::sdcardfs

@@ -38,6 +38,8 @@ class PageCaches {
     // Call before a change, since dropping a dirty page writes it, and again before replying. A
     // `length` of zero reaches to the end.
     void Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t length);
+    // Returns whether it could wait for the pages, and so is sure to have dropped them.
+    bool Drop(const Node& node, off_t offset, off_t length);
 
   private:
     struct Opens {

@@ -131,16 +131,15 @@ ErrnoOr<void> FileSystem::RenameLower(Move* move) {
 
     const Intent intent = TRY(PlanRename(*move));
     // An open that has looked the old file up must still get it.
-    if (intent.kind == Intent::kRename) Pin(move->req, intent.to);
-    const auto rename = [&]() -> ErrnoOr<uint64_t> {
+    const Intent::End* const kept = intent.kind == Intent::kRename ? &intent.to : nullptr;
+    const auto rename = [&]() -> ErrnoOr<void> {
         TRY(intent.kind == Intent::kRespell ? Respell(intent)
                                             : RenameAt(intent.from, intent.to, move->flags));
         FollowRename(intent);
-        return 1;
+        return {};
     };
-    auto renamed = journal_.Apply(intent, rename);
-    if (renamed.ok()) return {};
-    if (renamed.error() != EXDEV) return Fail(renamed.error());
+    auto renamed = ChangeNames(move->req, intent, kept, rename);
+    if (renamed.ok() || renamed.error() != EXDEV) return renamed;
 
     // The directory is of another project.
     move->prepared = true;
@@ -151,11 +150,11 @@ ErrnoOr<void> FileSystem::RenameLower(Move* move) {
     ErrnoOr<uint32_t> other_project = Fail(ENOENT);
     if (intent.kind == Intent::kExchange) other_project = accountant.PrepareMove(to, from.dir);
 
-    renamed = journal_.Apply(intent, rename);
+    renamed = ChangeNames(move->req, intent, kept, rename);
     if (renamed.ok()) return {};
     accountant.UndoMove(from, project);
     if (other_project.ok()) accountant.UndoMove(to, *other_project);
-    return Fail(renamed.error());
+    return renamed;
 }
 
 ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name, NodeId new_parent,

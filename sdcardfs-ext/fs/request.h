@@ -3,9 +3,13 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace android::sdcardfs {
+
+// The most that one read or write carries.
+inline constexpr size_t kMaxRequestData = size_t{256} * 1024;
 
 // What libfuse does not tell an operation about its request.
 struct Request {

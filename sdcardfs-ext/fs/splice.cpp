@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/splice.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <unistd.h>
+
+#include <array>
+#include <mutex>
+
+#include "fs/request.h"
+
+namespace android::sdcardfs {
+namespace {
+
+// Room for a header and the largest read, at any offset.
+constexpr int kPipeSize = 2 * kMaxRequestData;
+
+struct Pipe {
+    std::mutex mutex;
+    // Empty while the mutex is free.
+    unique_fd out;
+    unique_fd in;
+};
+
+bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, size_t size) {
+    if (pipe->in < 0 && (!base::Pipe(&pipe->out, &pipe->in, O_CLOEXEC | O_NONBLOCK) ||
+                         fcntl(pipe->in.get(), F_SETPIPE_SZ, kPipeSize) < 0)) {
+        return false;
+    }
+    const fuse_out_header header = {
+            .len = static_cast<uint32_t>(sizeof(header) + size),
+            .error = 0,
+            .unique = current_request.unique | (current_request.resent ? FUSE_UNIQUE_RESEND : 0)};
+    if (write(pipe->in.get(), &header, sizeof(header)) != sizeof(header)) return false;
+
+    for (size_t left = size; left != 0;) {
+        const ssize_t count =
+                splice(file.get(), &offset, pipe->in.get(), nullptr, left, SPLICE_F_NONBLOCK);
+        if (count <= 0) return false;
+        left -= count;
+    }
+    return splice(pipe->out.get(), nullptr, fuse_fd.get(), nullptr, header.len, 0) ==
+           static_cast<ssize_t>(header.len);
+}
+
+}  // namespace
+
+bool SpliceReply(borrowed_fd fuse_fd, borrowed_fd file, off_t offset, size_t size) {
+    // Not one for each thread, which would take too many descriptors.
+    static std::array<Pipe, 4> pipes;
+    for (Pipe& pipe : pipes) {
+        const std::unique_lock lock(pipe.mutex, std::try_to_lock);
+        if (!lock) continue;
+        if (Send(&pipe, fuse_fd, file, offset, size)) return true;
+        pipe.in.reset();
+        pipe.out.reset();
+        break;
+    }
+    return false;
+}
+
+}  // namespace android::sdcardfs
