@@ -70,7 +70,8 @@ std::string DefaultAcl(mode_t mode, std::optional<gid_t> extra_group) {
     const posix_acl_xattr_header header = {htole32(POSIX_ACL_XATTR_VERSION)};
     std::string acl(reinterpret_cast<const char*>(&header), sizeof(header));
     const auto add = [&acl](uint16_t tag, mode_t bits, uint32_t id = ACL_UNDEFINED_ID) {
-        const posix_acl_xattr_entry entry = {htole16(tag), htole16(bits & S_IRWXO), htole32(id)};
+        const uint16_t permissions = bits & S_IRWXO;
+        const posix_acl_xattr_entry entry = {htole16(tag), htole16(permissions), htole32(id)};
         acl.append(reinterpret_cast<const char*>(&entry), sizeof(entry));
     };
     add(ACL_USER_OBJ, mode >> 6);
