@@ -175,7 +175,8 @@ class _Game:
         return served[0][0] if served else STOCK, [mount for _, mount in served]
 
     def _daemons(self, mounts: list[SdcardMount]) -> list[int]:
-        return [m.pid for m in mounts if m.pid] or self._shell.pids_of(*_MEDIA_PROVIDERS)
+        ours = [pid for mount in mounts for pid in mount.pids]
+        return ours or self._shell.pids_of(*_MEDIA_PROVIDERS)
 
     def _stop(self, state: str) -> None:
         self._shell.run(["am", "force-stop", self._package])

@@ -16,7 +16,7 @@ _PEER = "#b3b3b3"
 _INK = "#1c1c1c"
 _ROW = 17
 
-_CHART_WIDTH, _LABELS, _VALUES = 340, 100, 48
+_CHART_WIDTH, _LABELS, _VALUES = 340, 108, 48
 _FLAME_WIDTH = 1100
 # Narrower frames are left out.
 _LEAST_PIXELS = 2

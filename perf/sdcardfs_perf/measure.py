@@ -175,7 +175,7 @@ class _Run:
                     before = None
                 elif self._profiler and round_ == self._options.rounds:
                     self._shell.run(self._profiler.around(step.command(served.path)))
-                    stacks = self._profiler.folded([served.pid] if served.pid else [])
+                    stacks = self._profiler.folded(served.pids)
                     self._emit("profile", [step.workload.name, place, stacks])
                 else:
                     before = before or served.requests()
@@ -193,7 +193,7 @@ class _Run:
         if self._options.counting:
             output = self._shell.run(command)
         else:
-            output, cpu = watched(self._shell, command, [served.pid] if served.pid else [])
+            output, cpu = watched(self._shell, command, served.pids)
         resident.append(served.resident_kib())
         with parsing(command):
             reading = step.parse(output)

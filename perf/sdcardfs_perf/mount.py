@@ -43,17 +43,17 @@ class Layout:
 class Mount:
     shell: Shell
     path: PurePath
-    # The serving process. The lower file system has none.
-    pid: int | None = None
+    # The daemon's processes. The lower file system has none.
+    pids: tuple[int, ...] = ()
 
     def requests(self) -> Counter[str] | None:
         """Those that have reached the daemon, by type, if it counts them."""
         return None
 
     def resident_kib(self) -> int | None:
-        status = self.shell.read(f"/proc/{self.pid}/status") if self.pid else ""
-        found = re.search(r"^VmRSS:\s*(\d+)", status, re.MULTILINE)
-        return int(found[1]) if found else None
+        """Pages that the processes share count for each."""
+        status = "".join(self.shell.read(f"/proc/{pid}/status") for pid in self.pids)
+        return sum(map(int, re.findall(r"^VmRSS:\s*(\d+)", status, re.MULTILINE))) or None
 
 
 class SdcardMount(Mount):
@@ -96,7 +96,7 @@ class FileSystem:
                 shell.run(["umount", "-l", path])
             raise
         late = f"the daemon did not end when {path} was unmounted"
-        wait_until(lambda: _has_ended(shell, mount.pid), _EXIT_SECONDS, late)
+        wait_until(lambda: all(_has_ended(shell, pid) for pid in mount.pids), _EXIT_SECONDS, late)
 
     def _start(self, shell: Shell, layout: Layout) -> None:
         # passthrough_hp holds a descriptor for each file that the kernel knows.
@@ -106,7 +106,7 @@ class FileSystem:
     def _find(self, shell: Shell, path: PurePath) -> Mount:
         for pid in shell.pids_of(self.command[0]):
             if str(path) in shell.read(f"/proc/{pid}/cmdline").split("\0"):
-                return (_StackfsMount if self.name == "stackfs" else Mount)(shell, path, pid)
+                return (_StackfsMount if self.name == "stackfs" else Mount)(shell, path, (pid,))
         raise PerfError(f"{self.name} ended as soon as it had mounted")
 
 
@@ -127,7 +127,10 @@ def status_of(shell: Shell, path: PurePath) -> tuple[str, SdcardMount]:
     """The tier that serves `path`, and the mount."""
     return shell.run_json(
         ["sdcardctl", "status", path, "--json"],
-        lambda reply: (str(reply["accel"]), SdcardMount(shell, path, int(reply["pid"]))),
+        lambda reply: (
+            str(reply["accel"]),
+            SdcardMount(shell, path, (int(reply["pid"]), int(reply["supervisor_pid"]))),
+        ),
     )
 
 
@@ -179,7 +182,7 @@ def first_that_mounts(name: str, shell: Shell, layout: Layout) -> FileSystem | s
     return reason
 
 
-def _has_ended(shell: Shell, pid: int | None) -> bool:
+def _has_ended(shell: Shell, pid: int) -> bool:
     # A zombie has, once its other threads are gone too.
     status = shell.read(f"/proc/{pid}/status")
     return not status or ("\nState:\tZ" in status and "\nThreads:\t1\n" in status)

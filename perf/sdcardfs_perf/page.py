@@ -24,16 +24,16 @@ _GROUPS = {
 _SHADES = ((1.25, "near"), (2, "fair"), (5, "slow"), (float("inf"), "far"))
 
 _STYLE = """
-body { font: 15px/1.45 sans-serif; color: #1c1c1c; background: #fff; max-width: 1140px;
+body { font: 15px/1.45 sans-serif; color: #1c1c1c; background: #fff; max-width: 1200px;
        margin: 2em auto; padding: 0 20px }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ccc }
 .scroll { overflow-x: auto; margin: .8em 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 10px; text-align: right; border-bottom: 1px solid #e4e4e4;
+th, td { padding: 4px 8px; text-align: right; border-bottom: 1px solid #e4e4e4;
          white-space: nowrap; vertical-align: top }
 .text, thead th:first-child { text-align: left; white-space: normal }
 small, .note { color: #555 }
-code { font-size: 13px; overflow-wrap: anywhere }
+.text small { display: block; min-width: 17em }
 .near { background: #dff1df } .fair { background: #f6f6d8 }
 .slow { background: #fbe6cd } .far { background: #f8d4d0 }
 .charts { display: flex; flex-wrap: wrap; gap: 16px 36px; margin: 1em 0; align-items: start }
@@ -108,7 +108,7 @@ def _group(results: Results, group: str, workloads: list[Workload]) -> Iterator[
             yield _cell(_times(column[name]), "note")
 
     yield f"<h2>{escape(_GROUPS[group])}</h2>"
-    first = f"{base.name}, instructions" if unit == "instructions" else base.name
+    first = f"{base.name}, instr." if unit == "instructions" else base.name
     names = [place.name + "*" * place.checks_uid for place in others]
     yield _table(["Workload", first, *names, *theirs], map(row, workloads))
     if theirs:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The adb back end, with a script for adb that runs its commands on this machine."""
 
+import json
 import os
 from pathlib import PurePath
 
@@ -90,7 +91,8 @@ def bench(devices, fake_program, tmp_path, monkeypatch):
     fake_program("umount", 'for p; do :; done; rm "$p"; mkdir "$p"')
     fake_program("sdcardfs-ext", 'm=${7#--mount=}; rmdir "$m"; ln -s "${10}" "$m"')
     # No process has this number.
-    fake_program("sdcardctl", """echo '{"accel": "none", "pid": 99999999, "operations": {}}'""")
+    reply = {"accel": "none", "pid": 99999999, "supervisor_pid": 99999999, "operations": {}}
+    fake_program("sdcardctl", f"echo '{json.dumps(reply)}'")
     monkeypatch.setattr("sdcardfs_perf.storage.Storage.drop_caches", lambda _: None)
 
     def run(*options, third=":"):

@@ -62,7 +62,6 @@ class Device(adb.AdbShell):
         self.accel = self.booted_with = ""
         self.best = "bpf"
         self.boots = self.launches = self.opens = 0
-        self.rooted = True
         self.opens_per_launch = 3
         self.game_mounts = OURS.format("/storage/emulated/0/Android/obb")
         self.on_launch = lambda: None
@@ -98,10 +97,10 @@ class Device(adb.AdbShell):
                 return "77" if name == GAME else "55"
             case ["sdcardctl", "status", *_]:
                 served = self.best if self.booted_with == "bpf" else self.booted_with
-                return json.dumps({"accel": served, "pid": 66})
+                return json.dumps({"accel": served, "pid": 66, "supervisor_pid": 65})
             case ["sdcardctl", "stats", *_]:
                 return json.dumps({"operations": {"open": {"daemon": self.opens, "kernel": 0}}})
-            case ["fs-workload", "watch", pid, "--", "am", "start", "-W", *_]:
+            case ["fs-workload", "watch", pid, *rest] if "am start -W" in " ".join(rest):
                 self.launches += 1
                 self.on_launch()
                 self.opens += self.opens_per_launch

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
+import json
 import subprocess
 
 import pytest
@@ -11,7 +12,8 @@ def daemon(fake_program, tmp_path):
     """A process that stands for the daemon in the bpf tier, and that umount ends."""
     with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE) as process:
         fake_program("sdcardfs-ext", "echo 'tier bpf' >&2")
-        fake_program("sdcardctl", f"""echo '{{"accel": "bpf", "pid": {process.pid}}}'""")
+        status = {"accel": "bpf", "pid": process.pid, "supervisor_pid": process.pid}
+        fake_program("sdcardctl", f"echo '{json.dumps(status)}'")
         fake_program("umount", f'echo "$*" >>{tmp_path}/umounts; kill {process.pid}')
         yield process
 

@@ -6,12 +6,12 @@ connection from a loopback port, for an adb server of the test's own.
 """
 
 import os
-import queue
 import select
 import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,8 +30,8 @@ GUEST = """
     PATH=$2:$PATH LD_LIBRARY_PATH=$1/usr/lib/x86_64-linux-gnu/android \
         "$1"/usr/lib/android-sdk/platform-tools/adbd >/dev/null 2>&1 &
     until grep -q ':15B3 ' /proc/net/tcp /proc/net/tcp6; do kill -0 $! || exit; sleep 0.2; done
-    echo ready
-    /run/init/busybox nc 127.0.0.1 5555 <>"$(ls /dev/vport*p3)" >&0
+    /run/init/busybox nc 127.0.0.1 5555 <>"$(ls /dev/vport*p3)" >&0 &
+    while echo; do sleep 1; done
 """
 STAND_INS = ("am", "cmd", "getprop", "input", "pm", "reboot", "setprop", "sm", "wm")
 
@@ -46,7 +46,7 @@ def unpacked_adbd():
 
 
 def relay(listener, guest_end):
-    """Closing either end closes the other, and that ends the guest."""
+    """Serves one connection."""
     with guest_end, suppress(OSError), listener.accept()[0] as client:
         listener.close()
         while True:
@@ -84,29 +84,33 @@ def adb(tmp_path_factory):
     ours, theirs = socket.socketpair()
     command = ["sh", "-c", GUEST, "sh", str(adbd), str(home)]
     guest = Guest(command, cpus=1, timeout=SECONDS, needs=[adbd, home], channel=theirs)
-    output = queue.SimpleQueue()
+    is_up, is_done = threading.Event(), threading.Event()
+
+    def heartbeat(data):
+        if data:
+            is_up.set()
+        if is_done.is_set():
+            raise InterruptedError
 
     def boot():
-        try:
-            qemu.run(guest, stdout=output.put)
-        finally:
-            output.put(b"the guest has ended")
-
-    booting = threading.Thread(target=boot, daemon=True)
-    booting.start()
-    assert next(filter(None, iter(output.get, None))).startswith(b"r")
+        with suppress(InterruptedError):
+            qemu.run(guest, stdout=heartbeat)
 
     client = Adb(home)
-    client("start-server")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, args=(listener, ours), daemon=True).start()
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as listener:
+        booted = pool.submit(boot)
         try:
-            client("connect", "{}:{}".format(*listener.getsockname()))
+            while not is_up.wait(1):
+                assert not booted.done(), f"the guest ended: {booted.exception()}"
+            address = "{}:{}".format(*listener.getsockname())
+            threading.Thread(target=relay, args=(listener, ours), daemon=True).start()
+            client("connect", address)
             client("wait-for-device")
             yield client
         finally:
+            is_done.set()
             client("kill-server")
-    booting.join()
+        booted.result()
 
 
 def finish(process):
@@ -126,7 +130,7 @@ def test_workloads_run_on_the_device_and_leave_nothing(adb, tmp_path):
     assert cold.requests["lookup"] > 0
     assert cold.daemon_cpu_ns > 0
     assert warm.requests == {}
-    assert adb("shell", "ls -A /data/it*; grep bench /proc/mounts || true") == ""
+    assert adb("shell", "ls -A /data/it*; grep /data/it /proc/mounts || true") == ""
 
 
 def test_a_game_is_launched_on_stock_and_in_a_tier(adb, tmp_path):
