@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -49,6 +50,32 @@ TEST_F(BackingTest, ReadaheadGoesToTheBackingFile) {
     EXPECT_EQ(ErrnoOf(readahead(file, 0, 4096)), 0);
     EXPECT_EQ(posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED), 0);
     EXPECT_EQ(server_->requests(FUSE_READ), 0);
+}
+
+TEST_F(BackingTest, AppendingFollowsSetfl) {
+    const unique_fd file = Open("file", O_WRONLY | O_APPEND);
+    ASSERT_EQ(ErrnoOf(fcntl(file, F_SETFL, 0)), 0);
+    ASSERT_EQ(sendfile(file, Open("dir/file"), nullptr, 3), 3);
+    EXPECT_EQ(Read("file"), "contents");
+
+    ASSERT_EQ(ErrnoOf(fcntl(file, F_SETFL, O_APPEND)), 0);
+    ASSERT_EQ(pwrite(file, "!", 1, 0), 1);
+    ASSERT_EQ(ErrnoOf(fcntl(file, F_SETFL, 0)), 0);
+    ASSERT_EQ(pwrite(file, "C", 1, 0), 1);
+    EXPECT_EQ(Read("file"), "Contents!");
+}
+
+TEST_F(BackingTest, UnprivilegedWriteClearsSetIdBitsThatCameAfterTheOpen) {
+    const unique_fd file = Open("file", O_WRONLY);
+    ASSERT_EQ(ErrnoOf(chmod(Lower("file").c_str(), 06777)), 0);
+    const auto mode_after_write = [&](uid_t uid) {
+        struct stat st = {};
+        EXPECT_EQ(As(uid, [&] { return ErrnoOf(write(file, "x", 1)); }), 0);
+        EXPECT_EQ(ErrnoOf(stat(Lower("file").c_str(), &st)), 0);
+        return st.st_mode & ~S_IFMT;
+    };
+    EXPECT_EQ(mode_after_write(0), 06777U);
+    EXPECT_EQ(mode_after_write(kBob), 0777U);
 }
 
 TEST_F(BackingTest, ProgramsCanLeaveAnOpenToTheServerOrRefuseIt) {

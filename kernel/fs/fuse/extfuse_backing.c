@@ -162,6 +162,20 @@ int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 	return extfuse_backing_install(root, backing);
 }
 
+static struct dentry *extfuse_lookup_backing(const struct path *dir,
+					     const struct qstr *name,
+					     struct inode *inode)
+{
+	const struct cred *old_cred;
+	struct dentry *dentry;
+
+	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), name->name,
+					      dir->dentry, name->len);
+	revert_creds(old_cred);
+	return dentry;
+}
+
 /*
  * Look @name up in the backing directory, with the server's credentials.  The
  * result is the file that the server meant by @inode, and had that name at @seq.
@@ -171,22 +185,27 @@ static struct dentry *extfuse_find_backing(const struct path *dir,
 					   struct inode *inode,
 					   unsigned int *seq)
 {
-	const struct cred *old_cred;
-	struct dentry *dentry;
-	bool found;
+	struct dentry *dentry = extfuse_lookup_backing(dir, name, inode);
+	bool found, same_name;
 
-	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
-	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), name->name,
-					      dir->dentry, name->len);
-	revert_creds(old_cred);
 	if (IS_ERR(dentry))
 		return PTR_ERR(dentry) == -ENOENT ? ERR_PTR(-ESTALE) : dentry;
 
 	spin_lock(&dentry->d_lock);
 	*seq = raw_read_seqcount(&dentry->d_seq);
-	found = !d_unhashed(dentry) && dentry->d_parent == dir->dentry &&
-		d_same_name(dentry, dir->dentry, name);
+	found = !d_unhashed(dentry) && dentry->d_parent == dir->dentry;
+	same_name = found && d_same_name(dentry, dir->dentry, name);
 	spin_unlock(&dentry->d_lock);
+
+	/* Just renamed, or one dentry for two names, as a directory has on FAT */
+	if (found && !same_name) {
+		struct dentry *again = extfuse_lookup_backing(dir, name, inode);
+
+		found = again == dentry &&
+			!read_seqcount_retry(&dentry->d_seq, *seq);
+		if (!IS_ERR(again))
+			dput(again);
+	}
 
 	if (found && d_inode(dentry)->i_ino == inode->i_ino &&
 	    !inode_wrong_type(inode, d_inode(dentry)->i_mode))

@@ -7,7 +7,6 @@
  */
 
 #include "extfuse_i.h"
-#include "extfuse_trace.h"
 
 #include <linux/backing-file.h>
 #include <linux/file.h>
@@ -136,50 +135,6 @@ out_free:
 	return err;
 }
 
-static __always_inline void __extfuse_served(struct file *file, u32 opcode)
-{
-	struct fuse_file *ff = file->private_data;
-	struct extfuse_conn *conn = ff->fm->fc->extfuse;
-
-	trace_extfuse_file(conn->fc, ff->nodeid, opcode);
-	extfuse_count_served(conn, opcode);
-	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode, 0);
-}
-
-void extfuse_served(struct file *file, u32 opcode)
-{
-	__extfuse_served(file, opcode);
-}
-
-/* As fuse_passthrough_read_iter(), less an atomic write to the inode each time */
-static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
-{
-	struct file *file = iocb->ki_filp;
-	struct inode *inode = file_inode(file);
-	struct fuse_file *ff = file->private_data;
-	struct backing_file_ctx ctx = { .cred = ff->cred };
-	ssize_t ret;
-
-	if (unlikely(fuse_is_bad(inode)))
-		return -EIO;
-
-	__extfuse_served(file, FUSE_READ);
-	ret = backing_file_read_iter(extfuse_backing_file(file), to, iocb,
-				     iocb->ki_flags, &ctx);
-	if (!(READ_ONCE(get_fuse_inode(inode)->inval_mask) & STATX_ATIME))
-		fuse_invalidate_atime(inode);
-	return ret;
-}
-
-static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
-{
-	if (fuse_is_bad(file_inode(iocb->ki_filp)))
-		return -EIO;
-
-	extfuse_served(iocb->ki_filp, FUSE_WRITE);
-	return fuse_passthrough_write_iter(iocb, from);
-}
-
 static int extfuse_flush(struct file *file, fl_owner_t id)
 {
 	struct fuse_conn *fc = get_fuse_conn(file_inode(file));
@@ -305,8 +260,7 @@ void __init extfuse_file_init(void)
 	extfuse_file_operations.open = extfuse_open;
 
 	*backed = extfuse_file_operations;
-	backed->read_iter = extfuse_read_iter;
-	backed->write_iter = extfuse_write_iter;
+	extfuse_io_init(backed);
 	backed->flush = extfuse_flush;
 	backed->release = extfuse_release;
 	backed->lock = extfuse_lock;

@@ -293,6 +293,9 @@ extern struct file_operations extfuse_file_operations;
 extern struct file_operations extfuse_dir_operations;
 void extfuse_file_init(void);
 void extfuse_sync_size(struct inode *inode, struct inode *backing_inode);
+
+/* extfuse_io.c */
+void extfuse_io_init(struct file_operations *backed);
 void extfuse_served(struct file *file, u32 opcode);
 
 /* extfuse_lock.c */

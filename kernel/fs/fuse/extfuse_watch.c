@@ -209,6 +209,8 @@ static void extfuse_prune_dir(struct inode *dir)
 		if (child) {
 			/* It goes with its last user, who is usually us */
 			d_mark_dontcache(d_inode(child));
+			/* Its other hard links would keep the backing too */
+			d_prune_aliases(d_inode(child));
 			shrink_dcache_parent(child);
 		}
 		cond_resched();
