@@ -153,8 +153,10 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
             # QEMU can run a stale breakpoint on one CPU while another patches the kernel's code.
             # Most of that is done at boot, so init.sh starts the other CPUs afterwards.
             options += ["maxcpus=1", "noreplace-smp"]
-        if guest.patched and not guest.built_kernel:
-            options.append("initcall_blacklist=fuse_init,virtio_fs_init")
+        if not guest.built_kernel:
+            # The jitter entropy self-test can spin for long enough to be a soft lockup.
+            skipped = ["jent_mod_init", *(["fuse_init", "virtio_fs_init"] if guest.patched else [])]
+            options.append(f"initcall_blacklist={','.join(skipped)}")
     else:
         command = ["qemu-system-aarch64", "-kernel", str(image)]
         # The HiKey620's core, which also runs 32-bit programs.
