@@ -295,6 +295,8 @@ def _launch(game: Game) -> Job:
 def _fio(mode: str, files: Files) -> Step:
     options = [f"--rw={mode}", "--bs=4k", f"--size={files.size}", "--ioengine=sync"]
     options += ["--fsync_on_close=1", "--randseed=0"]
+    # Plain passthrough drops fio's hints, so with them only the baseline would lose its readahead.
+    options.append("--fadvise_hint=0")
     direction = mode.removeprefix("rand")
 
     def command(root: PurePath) -> list[str]:

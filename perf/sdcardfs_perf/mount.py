@@ -161,7 +161,8 @@ CONFIGURATIONS = {
     "mergerfs": [
         _peer(
             *("mergerfs", "-o", "allow_other,use_ino,xattr=nosys,minfreespace=0"),
-            *("-o", "cache.files=full,cache.writeback=true,cache.readdir=true"),
+            # With cache.writeback, fsync can give EPERM to a writer who does not own the file.
+            *("-o", "cache.files=full,cache.readdir=true"),
             *("-o", ",".join(f"cache.{x}={_CACHED}" for x in ("entry", "attr", "negative_entry"))),
         )
     ],
