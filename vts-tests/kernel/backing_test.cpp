@@ -3,6 +3,7 @@
 // Backing inodes: what needs no server, and how the caches follow the backing tree.
 
 #include <dirent.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -76,6 +77,27 @@ TEST_F(BackingTest, UnprivilegedWriteClearsSetIdBitsThatCameAfterTheOpen) {
     };
     EXPECT_EQ(mode_after_write(0), 06777U);
     EXPECT_EQ(mode_after_write(kBob), 0777U);
+}
+
+TEST_F(BackingTest, ClearingSetIdBitsTakesAByteAndNoServer) {
+    ASSERT_EQ(ErrnoOf(chmod(Lower("file").c_str(), 06777)), 0);
+    const unique_fd file = Open("file", O_WRONLY);
+    struct stat st = {};
+    for (const size_t size : {0, 1}) {
+        EXPECT_EQ(As(kBob, [&] { return ErrnoOf(write(file, "x", size)); }), 0);
+        EXPECT_EQ(ErrnoOf(stat(Lower("file").c_str(), &st)), 0);
+        EXPECT_EQ(st.st_mode & ~S_IFMT, size == 0 ? 06777U : 0777U);
+    }
+    EXPECT_EQ(server_->requests(FUSE_SETATTR), 0);
+}
+
+TEST_F(BackingTest, SeekingToTheEndRefreshesTheSizeThatTheVfsGoesBy) {
+    const unique_fd file = Open("file");
+    WriteLower("file", "longer contents");
+    ASSERT_EQ(lseek(file, -3, SEEK_END), 12);
+    int left = 0;
+    ASSERT_EQ(ErrnoOf(ioctl(file, FIONREAD, &left)), 0);
+    EXPECT_EQ(left, 3);
 }
 
 TEST_F(BackingTest, ProgramsCanLeaveAnOpenToTheServerOrRefuseIt) {

@@ -72,6 +72,22 @@ TEST_F(LockTest, FlockExcludesOtherNodesAndTheBackingFile) {
     EXPECT_EQ(Flock(alias_, LOCK_EX), EWOULDBLOCK);
 }
 
+TEST_F(LockTest, PosixLockHoldsThroughAMountStackedOnAnother) {
+    Server upper("/proc/self/fd/" + std::to_string(root()));
+    upper.AnswerInit(FUSE_PASSTHROUGH, 2);
+    const auto bound =
+            Binding::Bind(upper.device(), {.programs = TEST_GATED_OPS, .root_fd = upper.source()});
+    ASSERT_TRUE(bound.ok()) << bound.error();
+    upper.Mount();
+
+    unique_fd file(openat(upper.root(), "file", O_RDWR | O_CLOEXEC));
+    ASSERT_EQ(Lock(file, F_SETLK, F_WRLCK), 0);
+    EXPECT_EQ(InTheWayOf(backing_).l_type, F_WRLCK);
+    file.reset();
+    EXPECT_EQ(InTheWayOf(backing_).l_type, F_UNLCK);
+    upper.Unmount();
+}
+
 TEST_F(LockTest, LocksOfAnOpenFileEndWithItsLastDescriptor) {
     ASSERT_EQ(Flock(file_, LOCK_EX), 0);
     ASSERT_EQ(Lock(file_, F_OFD_SETLK, F_WRLCK), 0);

@@ -68,6 +68,16 @@ static inline const void *extfuse_user_file(const struct file *file)
 	return file;
 }
 
+static int extfuse_may_open(const struct path *path, unsigned int flags)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	if (IS_APPEND(inode) && ACC_MODE(flags) & MAY_WRITE && !(flags & O_APPEND))
+		return -EPERM;
+	return inode_permission(mnt_idmap(path->mnt), inode,
+				MAY_OPEN | ACC_MODE(flags));
+}
+
 /* The gate has judged the caller; the backing file judges the server */
 static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 					 const struct cred *cred)
@@ -82,8 +92,7 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 
 	old_cred = override_creds(cred);
 	err = generic_file_open(inode, file) ?:
-	      inode_permission(mnt_idmap(path->mnt), d_inode(path->dentry),
-			       MAY_OPEN | ACC_MODE(file->f_flags));
+	      extfuse_may_open(path, file->f_flags);
 	backing_file = err ? ERR_PTR(err) :
 			     backing_file_open(extfuse_user_file(file),
 					       file->f_flags, path, cred);
@@ -213,6 +222,7 @@ static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 	old_cred = override_creds(ff->cred);
 	offset = vfs_llseek(extfuse_backing_file(file), offset, whence);
 	revert_creds(old_cred);
+	extfuse_sync_size(file_inode(file), file_inode(extfuse_backing_file(file)));
 
 	return offset < 0 ? offset : vfs_setpos(file, offset, MAX_LFS_FILESIZE);
 }

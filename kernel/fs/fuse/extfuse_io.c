@@ -93,13 +93,19 @@ static noinline int extfuse_drop_setid(struct file *file)
 	return err;
 }
 
-static int extfuse_begin_write(struct file *file)
+static int extfuse_begin_write(struct file *file, size_t count)
 {
 	struct inode *backing_inode = file_inode(extfuse_backing_file(file));
+	struct inode *inode = file_inode(file);
 	int err = extfuse_begin_io(file);
 
-	if (!err && unlikely(is_sxid(backing_inode->i_mode)))
-		err = extfuse_drop_setid(file);
+	if (err || !count || likely(!is_sxid(backing_inode->i_mode | inode->i_mode)))
+		return err;
+
+	err = extfuse_drop_setid(file);
+	/* Or the VFS would ask the gate and the server to clear them again */
+	guard(spinlock)(&get_fuse_inode(inode)->lock);
+	inode->i_mode &= backing_inode->i_mode | ~(S_ISUID | S_ISGID);
 	return err;
 }
 
@@ -126,7 +132,7 @@ static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
 
 static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
-	int err = extfuse_begin_write(iocb->ki_filp);
+	int err = extfuse_begin_write(iocb->ki_filp, iov_iter_count(from));
 
 	if (err)
 		return err;
@@ -147,7 +153,7 @@ static ssize_t extfuse_splice_write(struct pipe_inode_info *pipe,
 				    struct file *out, loff_t *ppos, size_t len,
 				    unsigned int flags)
 {
-	return extfuse_begin_write(out) ?:
+	return extfuse_begin_write(out, len) ?:
 	       fuse_passthrough_splice_write(pipe, out, ppos, len, flags);
 }
 

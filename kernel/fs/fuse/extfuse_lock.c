@@ -51,6 +51,10 @@ static int extfuse_is_file(const void *wanted, struct file *file,
  */
 static void extfuse_undo_if_closed(struct file *file, struct file *backing_file)
 {
+	/* It has no descriptor: the file system that is stacked on it checks */
+	if (file->f_mode & FMODE_BACKING)
+		return;
+
 	if (!iterate_fd(current->files, 0, extfuse_is_file, file))
 		locks_remove_posix(backing_file, current->files);
 }
