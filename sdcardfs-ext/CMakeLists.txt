@@ -91,6 +91,7 @@ add_host_test(sdcardfs_ext_unit_test
     common/common_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
+    daemon/supervisor_test.cpp
     fs/account_test.cpp
     fs/journal_test.cpp
     fs/lower_tree_test.cpp

@@ -6,7 +6,10 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
+
+#include <atomic>
 
 #include <android-base/stringprintf.h>
 
@@ -203,6 +206,37 @@ TEST_P(LayoutTest, MovedTreeLooksAsIfMadeThere) {
     ASSERT_EQ(Rename(Mounted(game + "made"), Mounted(other + "made")), "ENOTEMPTY");
     EXPECT_EQ(Layout(Lower(game + "made/d/f")), layouts[0]);
     EXPECT_EQ(Project(Lower(game + "made")).fsx_projid, 20057U);
+}
+
+class LayoutRaceTest : public LayoutTest {
+  protected:
+    void Prepare() override { UseEveryCpu(); }
+};
+INSTANTIATE_TIERS(LayoutRaceTest, AnyTier());
+
+// The lower file system gives the same errno for a file that is to hand its project down as it
+// does if it has no projects at all.
+TEST_P(LayoutRaceTest, FileThatTakesADirectorysNameDuringAMoveEndsNoAccounting) {
+    const std::string own = "0/Android/data/com.example.game/";
+    MakeAll(kGame, "0/Android/", {"", "data/"});
+    MakeAll(kGame, own, {"", "cache/", "tree/", "tree/a/", "tree/b"});
+    const unique_fd tree = OpenFd(Lower(own + "tree"), O_PATH);
+    const std::string paths[] = {Mounted(own + "tree"), Mounted(own + "cache/tree")};
+
+    std::atomic<bool> done = false;
+    InParallel(2, [&](int thread) {
+        if (thread == 0) {
+            while (!done)
+                syscall(__NR_renameat2, tree.get(), "a", tree.get(), "b", RENAME_EXCHANGE);
+            return;
+        }
+        const As game(kGame);
+        for (int i = 0; i < Scaled(30); i++)
+            EXPECT_EQ(Rename(paths[i % 2], paths[1 - i % 2]), "ok");
+        done = true;
+    });
+    MakeAll(kWriter, "0/Download/", {"photo.jpg"});
+    EXPECT_EQ(Project(LowerShared("photo.jpg")).fsx_projid, 1003U);
 }
 
 }  // namespace

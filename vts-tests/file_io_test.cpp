@@ -300,6 +300,23 @@ TEST_P(ConcurrentIoTest, AppendersDoNotOverwriteEachOther) {
     EXPECT_EQ(StatOf(LowerShared("log")).st_size, 500);
 }
 
+// The kernel sends it as several requests, and each of them appends.
+TEST_P(ConcurrentIoTest, LargeDirectAppendKeepsItsOrder) {
+    constexpr ssize_t kSize = ssize_t{2} << 20;
+    const std::string data = Pattern(kSize);
+    const Mapping aligned(-1, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    data.copy(aligned.data(), kSize);
+    for (int round = 0; round < Scaled(3); round++) {
+        const std::string name = std::to_string(round);
+        {
+            const As app(kWriter);
+            const unique_fd fd = OpenFd(Shared(name), O_WRONLY | O_CREAT | O_APPEND | O_DIRECT);
+            ASSERT_EQ(write(fd.get(), aligned.data(), kSize), kSize);
+        }
+        ASSERT_TRUE(Read(LowerShared(name)) == data) << round;
+    }
+}
+
 TEST_P(ConcurrentIoTest, FiftyThreadsShareOneFile) {
     const As app(kWriter);
     InParallel(50, [&](int thread) {

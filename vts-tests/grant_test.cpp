@@ -101,6 +101,16 @@ TEST_P(StoredGrantTest, GrantThatCannotBeStoredIsAnErrorAndIsNotGiven) {
     EXPECT_EQ(Level(kOther), "none");
 }
 
+// It could not say whose the uid is, and would be dropped when the list came.
+TEST_P(StoredGrantTest, NoneIsTakenBeforeThereIsAListOfPackages) {
+    ASSERT_EQ(Unlink(Scratch("system/packages.list")), "ok");
+    Restart();
+    const Finished finished = Control("grant", {std::to_string(kReader), "none"});
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_PRED2(Contains, finished.err, "packages.list");
+    EXPECT_EQ(Control("grant", {std::to_string(kReader), "default"}).status, 0);
+}
+
 TEST_P(StoredGrantTest, OnlyRootAndSystemMayGrant) {
     const Arguments arguments = {std::to_string(kOther), "full"};
     for (const uid_t uid : {kOther, kManager, kShell, kMediaRw}) {

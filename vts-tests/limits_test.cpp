@@ -202,6 +202,36 @@ TEST_P(LimitsTest, MountCyclesLeakNothing) {
     }
 }
 
+using MoveLimitsTest = TierTest;
+INSTANTIATE_TIERS(MoveLimitsTest, AnyTier());
+
+TEST_P(MoveLimitsTest, ReassigningATreeHoldsOnePathAtATime) {
+    constexpr int kLeaves = 400;
+    const std::string own = "0/Android/data/com.example.game/";
+    PutDirectory(own + "cache");
+    std::string deepest = own + "tree";
+    while (Lower(deepest).size() < PATH_MAX - 2 * NAME_MAX) {
+        deepest += "/" + std::string(NAME_MAX, 'd');
+    }
+    PutDirectory(deepest);
+    const unique_fd dir = OpenFd(Lower(deepest), O_PATH);
+    for (int i = 0; i < kLeaves; i++) {
+        ASSERT_EQ(Outcome(mkdirat(dir.get(), std::to_string(i).c_str(), 0775)), "ok");
+    }
+
+    const std::string status = "/proc/" + std::to_string(DaemonPid()) + "/status";
+    const long before = NumberIn(status, "VmHWM:");
+    {
+        const As game(kGame);
+        ASSERT_EQ(Rename(Mounted(own + "tree"), Mounted(own + "cache/tree")), "ok");
+    }
+    struct stat st = {};
+    ASSERT_EQ(Outcome(fstatat(dir.get(), "0", &st, 0)), "ok");
+    EXPECT_EQ(st.st_uid, kGame);
+    const long all_paths_kib = static_cast<long>(kLeaves * deepest.size() / 1024);
+    EXPECT_LT(NumberIn(status, "VmHWM:") - before, all_paths_kib / 2);
+}
+
 // Every step costs the lower tiers as much as the depth so far.
 using DepthTest = TierTest;
 INSTANTIATE_TIERS(DepthTest, FullSize() ? EveryTier() : AnyTier());

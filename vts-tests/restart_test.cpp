@@ -75,10 +75,10 @@ class RestartTest : public TierTest {
     }
 
     // Returns as soon as there is another.
-    void Kill() {
+    void Kill(int signal = SIGKILL) {
         const As root(kRoot);
         const pid_t killed = server_;
-        ASSERT_EQ(Outcome(kill(killed, SIGKILL)), "ok");
+        ASSERT_EQ(Outcome(kill(killed, signal)), "ok");
         kills_++;
         pid_t next = 0;
         ASSERT_TRUE(WaitUntil([&] { return (next = Child()) != 0 && next != killed; })) << Log();
@@ -118,6 +118,15 @@ TEST_P(RestartTest, RandomKillsUnderLoad) {
     EXPECT_EQ(status["restarts"], std::to_string(kills_));
     EXPECT_EQ(status["pid"], std::to_string(server_));
     EXPECT_EQ(status["accel"], tier());
+}
+
+TEST_P(RestartTest, CrashesAreSurvivedToo) {
+    expects_crashes_ = true;
+    for (const int signal : {SIGSEGV, SIGABRT}) {
+        ASSERT_NO_FATAL_FAILURE(Kill(signal));
+        EXPECT_EQ(Status()["restarts"], std::to_string(kills_));
+        EXPECT_EQ(ReadAs(kGame, kSave), "data");
+    }
 }
 
 TEST_P(RestartTest, FilesMappingsAndLocksSurvive) {

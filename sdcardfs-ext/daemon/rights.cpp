@@ -135,6 +135,10 @@ void Rights::Apply() {
 
 Result<void> Rights::Grant(uid_t uid, sdcard_grant level) {
     if (!IsAppUid(uid)) return Error() << "uid " << uid << " is not an app's, so no grant applies";
+    if (!packages_ && level != SDCARD_GRANT_UNSET) {
+        return Error() << "a grant goes with the uid's packages, and " << options_.packages_list
+                       << " has not been readable yet";
+    }
 
     UidGrants grants = uid_grants_;
     grants[uid] = {level, PackagesOf(uid, packages_.value_or(Packages()))};

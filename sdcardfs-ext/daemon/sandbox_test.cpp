@@ -38,5 +38,19 @@ TEST(SandboxDeathTest, AllowsThreadsButNoProgramNetworkOrNamespace) {
                 "thread ok, unix ok, inet refused, exec refused, namespace refused");
 }
 
+[[noreturn]] void EndAsBionicDoes() {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !EnterSandbox().ok()) _exit(1);
+
+    fprintf(stderr, "thread exit %s", Outcome(syscall(__NR_set_tid_address, nullptr)));
+    siginfo_t info = {};
+    info.si_code = SI_QUEUE;
+    syscall(__NR_rt_tgsigqueueinfo, getpid(), gettid(), SIGKILL, &info);
+    _exit(127);
+}
+
+TEST(SandboxDeathTest, AllowsBionicToEndAThreadAndToRaiseASignal) {
+    EXPECT_EXIT(EndAsBionicDoes(), testing::KilledBySignal(SIGKILL), "thread exit ok");
+}
+
 }  // namespace
 }  // namespace android::sdcardfs

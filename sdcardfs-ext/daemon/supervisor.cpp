@@ -119,14 +119,18 @@ Result<int> Supervisor::Run(const Server& server, bool may_restart) {
     RateLimit crashes(10min);
     for (;; restarts_++) {
         const int status = TRY(Await(TRY(Spawn(server))));
-        if (WIFEXITED(status)) return WEXITSTATUS(status);
+        // A crash handler may end the process with a status, but announces nothing first.
+        if (WIFEXITED(status) && *phase_ != kServing) return WEXITSTATUS(status);
         if (*phase_ == kStopping) return 0;
 
-        const std::string death =
-                std::string("the serving process died (") + strsignal(WTERMSIG(status)) + ")";
+        const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        const std::string death = "the serving process died (" +
+                                  (signal != 0 ? strsignal(signal)
+                                               : "status " + std::to_string(WEXITSTATUS(status))) +
+                                  ")";
         if (*phase_ == kStarting) return Error() << death << " while starting";
         if (!may_restart) return Error() << death << ", and restarting it needs Linux 6.9";
-        if (!deaths.Allow() || (WTERMSIG(status) != SIGKILL && !crashes.Allow())) {
+        if (!deaths.Allow() || (signal != SIGKILL && !crashes.Allow())) {
             return Error() << death << " too often; giving up";
         }
         LOG(WARNING) << death << "; starting another";

@@ -13,7 +13,7 @@
 
 namespace android::sdcardfs {
 
-// Runs the serving process, and another whenever that is killed.
+// Runs the serving process, and another whenever that is killed or crashes.
 //
 // Each starts as a copy of this process, so with connections that are set up, and shares its
 // descriptor table, so that whatever it opens outlives it. It must close no descriptor that it

@@ -52,6 +52,11 @@ ErrnoOr<void> ChangeProject(borrowed_fd file, uint32_t project, std::optional<bo
     return CheckCall(ioctl(file.get(), FS_IOC_FSSETXATTR, &attributes));
 }
 
+// The name may have gone to another kind of file since the account was worked out.
+bool IsKind(const struct stat& st, bool is_directory) {
+    return is_directory ? S_ISDIR(st.st_mode) : S_ISREG(st.st_mode);
+}
+
 template <typename T>
 void FillIn(std::optional<T>* value, const std::optional<T>& fallback) {
     if (!*value) *value = fallback;
@@ -149,7 +154,9 @@ ErrnoOr<void> Accountant::Assign(const Name& name, bool is_directory) const {
     if (account == Account()) return {};
 
     const unique_fd file = TRY(OpenChild(name.dir, name.lower_name));
-    return Apply(file, TRY(Stat(file)), account);
+    const struct stat st = TRY(Stat(file));
+    if (!IsKind(st, is_directory)) return {};
+    return Apply(file, st, account);
 }
 
 ErrnoOr<uint32_t> Accountant::PrepareMove(const Name& name, borrowed_fd new_dir) const {
@@ -185,9 +192,11 @@ ErrnoOr<bool> Accountant::Resettle(borrowed_fd dir, const char* name, const std:
     FillIn(&account.default_acl, defaults.default_acl);
 
     const unique_fd file = TRY(OpenChild(dir, name));
+    const struct stat st = TRY(Stat(file));
+    if (st.st_ino != found.st_ino || !IsKind(st, is_directory)) return false;
     // It may name the app that the file has left.
     if (settings_.layout == Layout::kByProject) fremovexattr(file.get(), kAccessAcl);
-    if (const auto applied = Apply(file, TRY(Stat(file)), account); !applied.ok()) {
+    if (const auto applied = Apply(file, st, account); !applied.ok()) {
         LOG(DEBUG) << "a moved file keeps its account: " << strerror(applied.error());
     }
     return is_directory;
@@ -197,18 +206,28 @@ ErrnoOr<bool> Accountant::Resettle(borrowed_fd dir, const char* name, const std:
 // tree.
 void Accountant::ResettleBelow(const Name& top) const {
     constexpr size_t kBatch = 8192;
-    std::vector<std::string> pending = {""};
+    // Depth first, so the parent of each is a prefix of the one path that is kept.
+    struct Directory {
+        size_t parent_length;
+        std::string rest;
+    };
+    std::string path = top.path;
+    std::vector<Directory> pending = {{path.size(), ""}};
     while (!pending.empty()) {
-        const std::string below = std::move(pending.back());
+        path.resize(pending.back().parent_length);
+        path += pending.back().rest;
         pending.pop_back();
-        const auto dir = lower_.OpenBelow(top.dir, top.lower_name + below, O_RDONLY | O_DIRECTORY);
+        const auto dir = lower_.OpenBelow(top.dir, top.lower_name + path.substr(top.path.size()),
+                                          O_RDONLY | O_DIRECTORY);
         if (!dir.ok()) continue;
 
+        const size_t length = path.size();
         std::ignore = ReadEntries(*dir, kBatch, [&](const dirent64& entry) {
             if (IsDotOrDotDot(entry.d_name)) return true;
-            std::string path = below + "/" + entry.d_name;
-            if (Resettle(*dir, entry.d_name, top.path + path, top.caller).value_or(false)) {
-                pending.push_back(std::move(path));
+            path.resize(length);
+            path.append("/").append(entry.d_name);
+            if (Resettle(*dir, entry.d_name, path, top.caller).value_or(false)) {
+                pending.push_back({length, path.substr(length)});
             }
             return true;
         });

@@ -18,8 +18,9 @@ FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,
 
 void FileSystem::Init(fuse_conn_info* connection) {
     // Not ATOMIC_O_TRUNC: truncation is one request, with one check, in every tier.
-    decltype(connection->want) wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO |
-                                        FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_HANDLE_KILLPRIV;
+    // Not ASYNC_DIO: the pieces of one direct append would race each other to the end of the file.
+    decltype(connection->want) wanted =
+            FUSE_CAP_ASYNC_READ | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_HANDLE_KILLPRIV;
     // Listing fills the caches only where entries can be cached. There the kernel also sees for
     // itself when a lower file changes.
     wanted |= tier_ == Tier::kBpf ? FUSE_CAP_READDIRPLUS : FUSE_CAP_AUTO_INVAL_DATA;

@@ -7,6 +7,8 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
+#include <android-base/strings.h>
+
 #include "support/programs.h"
 
 namespace android::sdcardfs::vts {
@@ -67,6 +69,11 @@ void VolumeTest::UseEveryCpu() {
 void VolumeTest::TearDown() {
     EXPECT_EQ(Outcome(chdir("/")), "ok");
     Stop();
+    // A restart would hide it, and any finding of a sanitizer.
+    for (const std::string& line : base::Split(Log(), "\n")) {
+        const bool crashed = Contains(line, "process died (") && !Contains(line, "(Killed)");
+        EXPECT_FALSE(crashed && !expects_crashes_) << line;
+    }
     if (HasFailure()) printf("The daemon's log:\n%s", Log().c_str());
 }
 

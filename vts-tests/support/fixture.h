@@ -18,7 +18,7 @@
 namespace android::sdcardfs::vts {
 
 // A Volume for one test. The whole run has a private mount namespace. A test ends by unmounting,
-// and fails unless every daemon then exits with status 0.
+// and fails if a daemon has crashed or then exits with another status than 0.
 class VolumeTest : public testing::Test, public Volume {
   protected:
     VolumeTest();
@@ -40,6 +40,8 @@ class VolumeTest : public testing::Test, public Volume {
 
     // Unmounts, and waits for the daemon to end.
     void Stop();
+
+    bool expects_crashes_ = false;
 };
 
 struct Config {
