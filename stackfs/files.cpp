@@ -85,7 +85,7 @@ int FileSystem::Readdir(fuse_req_t req, Node& dir, size_t size, off_t offset,
         const auto* entry = reinterpret_cast<const dirent64*>(&entries[position]);
         struct stat st = {};
         st.st_ino = entry->d_ino;
-        st.st_mode = DTTOIF(entry->d_type);
+        st.st_mode = entry->d_type << 12;  // Bionic has no DTTOIF.
         const size_t needed = fuse_add_direntry(req, reply.data() + used, size - used,
                                                 entry->d_name, &st, entry->d_off);
         if (needed > size - used) break;
