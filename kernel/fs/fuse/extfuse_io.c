@@ -109,13 +109,30 @@ static int extfuse_begin_write(struct file *file, size_t count)
 	return err;
 }
 
+/* An ordinary read(2) has no flags to translate, and nothing that outlives it */
+static __always_inline ssize_t extfuse_read_plain(struct kiocb *iocb,
+						  struct iov_iter *to)
+{
+	struct file *backing_file = extfuse_backing_file(iocb->ki_filp);
+	struct fuse_file *ff = iocb->ki_filp->private_data;
+	const struct cred *old_cred;
+	struct kiocb backing_iocb;
+	ssize_t ret;
+
+	kiocb_clone(&backing_iocb, iocb, backing_file);
+	old_cred = override_creds(ff->cred);
+	ret = vfs_iocb_iter_read(backing_file, &backing_iocb, to);
+	revert_creds(old_cred);
+	iocb->ki_pos = backing_iocb.ki_pos;
+	return ret;
+}
+
 /* As fuse_passthrough_read_iter(), less an atomic write to the inode each time */
 static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
 {
 	struct file *file = iocb->ki_filp;
+	struct file *backing_file = extfuse_backing_file(file);
 	struct inode *inode = file_inode(file);
-	struct fuse_file *ff = file->private_data;
-	struct backing_file_ctx ctx = { .cred = ff->cred };
 	ssize_t ret;
 
 	ret = extfuse_begin_io(file);
@@ -123,8 +140,11 @@ static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
 		return ret;
 
 	__extfuse_served(file, FUSE_READ);
-	ret = backing_file_read_iter(extfuse_backing_file(file), to, iocb,
-				     iocb->ki_flags, &ctx);
+	if (unlikely(!is_sync_kiocb(iocb) ||
+		     iocb->ki_flags != backing_file->f_iocb_flags))
+		return fuse_passthrough_read_iter(iocb, to);
+
+	ret = extfuse_read_plain(iocb, to);
 	if (!(READ_ONCE(get_fuse_inode(inode)->inval_mask) & STATX_ATIME))
 		fuse_invalidate_atime(inode);
 	return ret;
