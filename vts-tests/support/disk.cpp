@@ -32,6 +32,8 @@ void Disk::Mount(const std::string& path, uint64_t mebibytes, const Arguments& m
         loop_ = OpenFd(device_, O_RDWR);
         return ioctl(loop_.get(), LOOP_CONFIGURE, &config) == 0;
     })) << device_;
+    // Without CONFIG_BLK_DEV_WRITE_MOUNTED, a device that is open for writing cannot be mounted.
+    loop_ = OpenFd(device_, O_RDONLY);
 
     const std::string owner = std::to_string(kMediaRw) + ":" + std::to_string(kMediaRw);
     Arguments mkfs = {"mke2fs", "-q", "-text4", "-b4096", "-I256", "-Eroot_owner=" + owner};
