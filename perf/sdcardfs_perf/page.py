@@ -31,9 +31,10 @@ h2 { margin-top: 1.8em; border-bottom: 1px solid #ccc }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 8px; text-align: right; border-bottom: 1px solid #e4e4e4;
          white-space: nowrap; vertical-align: top }
-.text, thead th:first-child { text-align: left; white-space: normal }
+.text, thead th:first-child { text-align: left }
+.text, thead th { white-space: normal }
 small, .note { color: #555 }
-.text small { display: block; min-width: 17em }
+.text small { display: block; min-width: 13em }
 .near { background: #dff1df } .fair { background: #f6f6d8 }
 .slow { background: #fbe6cd } .far { background: #f8d4d0 }
 .charts { display: flex; flex-wrap: wrap; gap: 16px 36px; margin: 1em 0; align-items: start }
