@@ -53,7 +53,7 @@ class WholeKernel:
             apt.install(["bc", "bison", "flex", *self.packages])
             series.replace_files(work / "source", files)
             self._configure(work, fragments)
-            with progress(f"building the {self.name} kernel (about 20 CPU minutes from scratch)"):
+            with progress(f"building the {self.name} kernel (about 30 CPU minutes from scratch)"):
                 self._make(work, *self.targets)
             self.image().parent.mkdir(parents=True, exist_ok=True)
             for result in self.results:
