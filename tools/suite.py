@@ -122,7 +122,8 @@ def _pytest(results: Results, log: Path, *, file: str, full: bool) -> str:
     xml = log.with_suffix(".xml")
     xml.unlink(missing_ok=True)
     pytest = [str(venv.program("pytest")), "-q", "-p", "no:cacheprovider", f"--junitxml={xml}"]
-    pytest += ["-m", "full or not full"] if full else []
+    # -rP logs the figures that the long tests print.
+    pytest += ["-m", "full or not full", "-rP"] if full else []
     status, output = _logged([*pytest, file], log)
     # A file may have only tests for --full.
     if status != _PYTEST_RAN_NOTHING or " deselected" not in output:
