@@ -10,10 +10,14 @@ COUNTS = "100 5000 50000"
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("lower", ["plain", "casefolded"])
+@pytest.mark.parametrize(
+    ("tier", "lower"),
+    # The lower tiers differ only in file data.
+    [("bpf", "plain"), ("bpf", "casefolded"), ("passthrough", "casefolded"), ("none", "plain")],
+)
 def test_ten_times_the_files_cost_about_ten_times_the_instructions(guest, tier, lower):
     apt.install(["python3"])
-    fold = "chattr +F $lower" if lower == "casefolded" else ":"
+    fold = "format_casefolded_without_scans" if lower == "casefolded" else ":"
     workload = f"as 10057 /usr/bin/python3 -IS large_directory.py $own {COUNTS}"
     output = guest(f"{fold}; start {tier}; {workload}", count=True)
 

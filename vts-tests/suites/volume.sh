@@ -28,6 +28,16 @@ format() {
     mount -t "$1" -o "loop,$options" /data/image $lower
 }
 
+# Without SB_ENC_NO_COMPAT_FALLBACK_FL, ext4 itself reads all of a casefolded directory on each miss.
+format_casefolded_without_scans() {
+    mkfs.ext4 -q -b 4096 -N 65536 -O casefold,project,quota,^metadata_csum /data/image 256M >/dev/null
+    # s_encoding_flags, which e2fsprogs 1.47.0 cannot set.
+    printf '\002' | dd of=/data/image bs=1 seek=$((1024 + 0x27e)) conv=notrunc status=none
+    mount -o loop /data/image $lower
+    rmdir $lower/lost+found
+    chattr +F $lower
+}
+
 # serve TIER OPTION...
 serve() {
     accel=$1
