@@ -219,7 +219,8 @@ TEST_P(ListingTest, PositionSurvivesChangesToTheDirectory) {
     // A seek empties the C library's buffer, so each entry comes from a directory that has changed.
     for (int step = 0; const dirent* entry = readdir(dir); step++) {
         const std::string name = entry->d_name;
-        seekdir(dir, telldir(dir));
+        // A 32-bit app has only the low half of a position.
+        seekdir(dir, step % 3 == 0 ? static_cast<int32_t>(telldir(dir)) : telldir(dir));
         if (!name.starts_with("old")) continue;
         seen.insert(name);
         EXPECT_EQ(step % 2 == 0 ? Unlink(Shared(name)) : Mkdir(Shared("new" + name)), "ok");

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Listing directories. An offset is the lower file system's own, so nothing is kept between
+// Listing directories. An offset stands for the lower file system's, so nothing is kept between
 // requests. A listing is whole or refused, never filtered, since callers share the kernel's copy.
 
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <limits>
 
 #include "fs/file_system.h"
 
@@ -12,7 +14,7 @@ namespace android::sdcardfs {
 namespace {
 
 // Writes an entry to a buffer as libfuse does: returns its size, and writes only if that fits.
-using AddEntry = std::function<size_t(const dirent64& entry, char* buffer, size_t room)>;
+using AddEntry = std::function<size_t(const dirent64& entry, off_t next, char* buffer, size_t room)>;
 
 struct stat StatOf(const dirent64& entry) {
     struct stat st = {};
@@ -21,14 +23,34 @@ struct stat StatOf(const dirent64& entry) {
     return st;
 }
 
+// ext4's offsets are a major hash of 31 bits above a minor one of 32, and a 32-bit app's telldir
+// keeps only the low half. So the major hash goes there, which is all that ext4 would give that
+// app. The minor one loses a bit, to keep both the offset and its low half positive.
+constexpr off_t kEndOfHashes = std::numeric_limits<off_t>::max();
+constexpr off_t kMajorMask = std::numeric_limits<int32_t>::max();
+
+constexpr off_t OffsetOfHash(off_t hash) {
+    return (hash >> 32) | (((hash >> 1) & kMajorMask) << 32);
+}
+
+constexpr off_t HashOfOffset(off_t offset) {
+    const off_t major = offset & kMajorMask;
+    return major == kMajorMask ? kEndOfHashes : (major << 32) | ((offset >> 32) << 1);
+}
+
+static_assert(HashOfOffset(OffsetOfHash(0x76543210'fedcba98)) == 0x76543210'fedcba98);
+static_assert(HashOfOffset(OffsetOfHash(kEndOfHashes)) == kEndOfHashes);
+
 ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset, size_t batch,
                                       const AddEntry& add) {
-    TRY(CheckCall(lseek(dir.get(), offset, SEEK_SET)));
+    const bool hashed = lseek(dir.get(), 0, SEEK_END) == kEndOfHashes;
+    TRY(CheckCall(lseek(dir.get(), hashed ? HashOfOffset(offset) : offset, SEEK_SET)));
 
     std::vector<char> buffer(size);
     size_t used = 0;
     const auto read = ReadEntries(dir, batch, [&](const dirent64& entry) {
-        const size_t needed = add(entry, buffer.data() + used, size - used);
+        const off_t next = hashed ? OffsetOfHash(entry.d_off) : entry.d_off;
+        const size_t needed = add(entry, next, buffer.data() + used, size - used);
         if (needed > size - used) return false;
         used += needed;
         return true;
@@ -52,9 +74,9 @@ ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t off
     TRY(guard_.Check({req, FUSE_READDIR, SDCARD_NEED_READ}, id));
     const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
 
-    const auto add = [req](const dirent64& entry, char* buffer, size_t room) {
+    const auto add = [req](const dirent64& entry, off_t next, char* buffer, size_t room) {
         const struct stat st = StatOf(entry);
-        return fuse_add_direntry(req, buffer, room, entry.d_name, &st, entry.d_off);
+        return fuse_add_direntry(req, buffer, room, entry.d_name, &st, next);
     };
     const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size, add));
     fuse_reply_buf(req, buffer.data(), buffer.size());
@@ -79,7 +101,7 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
         counted.push_back(param.ino);
         return param;
     };
-    const auto add = [&](const dirent64& entry, char* buffer, size_t room) {
+    const auto add = [&](const dirent64& entry, off_t next, char* buffer, size_t room) {
         // Without a node, the kernel lists the name and looks it up when it needs to.
         fuse_entry_param bare = {};
         bare.attr = StatOf(entry);
@@ -87,7 +109,7 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
         if (needed > room) return needed;
 
         const fuse_entry_param param = describe(entry).value_or(bare);
-        return fuse_add_direntry_plus(req, buffer, room, entry.d_name, &param, entry.d_off);
+        return fuse_add_direntry_plus(req, buffer, room, entry.d_name, &param, next);
     };
 
     // An entry grows about fourfold on the way.
