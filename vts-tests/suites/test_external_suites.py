@@ -90,7 +90,8 @@ def test_sqlite_at_length_and_by_two_spellings(guest, tier):
 @pytest.mark.full
 def test_fsx(guest, tier):
     fsx = f"{quoted(external_suites.fsx())} -N 100000 -S 1 -f fsx.toml -P /dev/shm"
-    assert "All operations completed A-OK!" in guest(f"{START.format(tier)}; as 10057 {fsx} $own/f")
+    output = guest(f"{START.format(tier)}; as 10057 {fsx} $own/f", timeout=5400)
+    assert "All operations completed A-OK!" in output
 
 
 @pytest.mark.full
