@@ -24,9 +24,14 @@ def main(program, *configs):
     command = [program, "-c", Path(__file__).with_suffix(".toml"), "-s", "/run"]
     result = {}
     for config in configs:
-        with mounted(config) as mount:
-            run = subprocess.run([*command, "-p", mount.path], stdout=subprocess.PIPE, check=False)
-        result[config] = run.stdout.decode()
+        result[config] = ""
+        # Some tests leak a descriptor, after which not even ext4 can be remounted read-only. So
+        # those that remount run again by themselves, and their second results count.
+        for only in ([], ["erofs"]):
+            with mounted(config) as mount:
+                arguments = [*command, "-p", mount.path, *only]
+                run = subprocess.run(arguments, stdout=subprocess.PIPE, check=False)
+            result[config] += run.stdout.decode()
     print(json.dumps(result))
 
 
