@@ -77,7 +77,7 @@ def _introduction(results: Results) -> Iterator[str]:
     if results.stopped:
         yield f'<p class="stopped">This run ended early: {escape(results.stopped)}</p>'
     base = escape(results.baseline)
-    yield f'<p class="method">{escape(summary.method(results.setup))}</p>'
+    yield f'<p class="method">{escape(summary.method(results))}</p>'
     yield (
         f"<p>Under <b>{base}</b> is the cost of one operation. The other columns give theirs "
         "divided by that, so lower is better. A * marks those that check each caller by Android's "
@@ -90,19 +90,18 @@ def _group(results: Results, group: str, workloads: list[Workload]) -> Iterator[
     base, *others = results.setup.places
     unit = results.setup.unit
     theirs = published.RATIOS.get(group, {})
-    varies = results.setup.rounds > 1
 
     def row(workload: Workload) -> Iterator[str]:
         name = workload.name
         yield _cell(name, "text", workload.operation if workload.operation != name else "")
         if cost := results.cost(name, base.name):
-            yield _cell(summary.amount(cost.median, unit), "", summary.spread(cost) * varies)
+            yield _cell(summary.amount(cost.median, unit), "", summary.spread(cost))
         else:
             yield _cell("-")
         for place in others:
             if ratio := results.ratio(name, place.name):
                 shade = next(shade for bound, shade in _SHADES if ratio.median <= bound)
-                yield _cell(_times(ratio.median), shade, summary.spread(ratio) * varies)
+                yield _cell(_times(ratio.median), shade, summary.spread(ratio))
             else:
                 yield _cell("-")
         for column in theirs.values():

@@ -72,10 +72,13 @@ class Spread:
     median: float
     low: float
     high: float
+    rounds: int
 
     @staticmethod
     def of(values: list[float]) -> "Spread | None":
-        return Spread(statistics.median(values), min(values), max(values)) if values else None
+        if not values:
+            return None
+        return Spread(statistics.median(values), min(values), max(values), len(values))
 
     @property
     def relative(self) -> float:

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """A run's figures as text, for the terminal and the page."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from sdcardfs_perf.results import Results, Setup, Spread, Unit, Workload
+from sdcardfs_perf.results import Results, Spread, Unit, Workload
 
 _STEPS = {
     "instructions": ((1e9, " G"), (1e6, " M"), (1e3, " k"), (1, "")),
@@ -22,12 +23,17 @@ def amount(value: float, unit: Unit) -> str:
 
 
 def spread(values: Spread) -> str:
-    return f"±{values.relative:.0%}"
+    return f"±{values.relative:.0%}" if values.rounds > 1 else ""
 
 
-def method(setup: Setup) -> str:
-    rounds = f"Medians of {setup.rounds} interleaved rounds; ± is half their range."
-    if setup.rounds == 1:
+def method(results: Results) -> str:
+    setup = results.setup
+    # Fewer than planned, if the run ended early.
+    counts = Counter((sample.workload, sample.place) for sample in results.samples).values()
+    least, most = min(counts, default=0), max(counts, default=0)
+    count = most if least == most else f"{least} to {most}"
+    rounds = f"Medians of {count} interleaved rounds; ± is half their range."
+    if most == 1:
         rounds = "One round, so the spread is unknown."
     if setup.unit == "instructions":
         return (
@@ -59,7 +65,7 @@ def table(results: Results) -> str:
     base, *others = setup.places
 
     def cell(values: Spread | None, text: str) -> str:
-        return f"{text} {spread(values):>4}" if values and setup.rounds > 1 else text
+        return f"{text} {spread(values):>4}" if values and values.rounds > 1 else text
 
     rows = [["workload", base.name, *(p.name + "*" * p.checks_uid for p in others)]]
     for workload in results.measured():
@@ -74,7 +80,7 @@ def table(results: Results) -> str:
             columns(rows),
             "",
             f"{base.name}: the cost of one operation. Others: theirs over that; lower is better.",
-            method(setup).replace(". ", ".\n"),
+            method(results).replace(". ", ".\n"),
             "* checks each caller by Android's rules.",
             *(f"Left out {name}: {reason}" for name, reason in setup.omitted.items()),
         ]

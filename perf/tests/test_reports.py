@@ -27,7 +27,14 @@ def run(costs, unit="ns", name="stat", parameters=""):
 
 def test_a_ratio_pairs_the_rounds():
     ratio = run({"ext4": [100, 1000, 200], "bpf": [150, 1500, 320, 9]}).ratio("stat", "bpf")
-    assert ratio == results.Spread(1.5, 1.5, 1.6)
+    assert ratio == results.Spread(1.5, 1.5, 1.6, rounds=3)
+
+
+def test_a_run_that_ended_early_claims_only_its_finished_rounds():
+    one = summary.table(run({"ext4": [100], "bpf": [150]}))
+    assert "One round" in one
+    assert "±" not in one
+    assert "Medians of 1 to 2 " in summary.table(run({"ext4": [100, 110], "bpf": [150]}))
 
 
 def test_results_come_back_from_their_file_with_fields_of_a_later_version(tmp_path):
