@@ -30,7 +30,8 @@ void NodeTable::Resume() {
         store_.slot(index).children = 0;
         live.push_back(index);
     }
-    size_ = peak_size_ = live.size();
+    size_ = live.size();
+    shrink_at_ = size_ / 2;
     for (const uint32_t index : live) {
         const NodeStore::Link link = store_.GetLink(index);
         store_.slot(link.parent).children++;
@@ -43,8 +44,9 @@ void NodeTable::Resume() {
 
 bool NodeTable::Shrink() {
     const std::unique_lock lock(mutex_);
-    if (peak_size_ < kWorthShrinking || size_ > peak_size_ / 2) return false;
-    peak_size_ = size_;
+    if (size_ > shrink_at_) return false;
+    // However few are left, since each may be keeping a page of its own.
+    shrink_at_ = size_ / 2;
     store_.Tidy();
     by_name_ = decltype(by_name_)(by_name_.begin(), by_name_.end());
     return true;
@@ -98,7 +100,7 @@ ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const Lowe
     }
     store_.slot(parent).children++;
     by_name_.emplace(Hash(parent, entry.name), index);
-    peak_size_ = std::max(peak_size_, ++size_);
+    if (++size_ >= kWorthShrinking) shrink_at_ = std::max(shrink_at_, size_ / 2);
     return index;
 }
 

@@ -104,7 +104,7 @@ class NodeTable {
     // The nodes that are not unlinked, by the hash of parent and name.
     std::unordered_multimap<uint64_t, uint32_t> by_name_;
     size_t size_ = 0;
-    size_t peak_size_ = 0;
+    size_t shrink_at_ = 0;
 };
 
 }  // namespace android::sdcardfs

@@ -169,5 +169,18 @@ TEST_F(NodeTableTest, ShrinkingKeepsNodesAndGivesNoIdTwice) {
     }
 }
 
+TEST_F(NodeTableTest, ShrinksAgainWhenTheLastScatteredNodesGoButNotForEachNewOne) {
+    std::array<std::vector<NodeId>, 2> waves;
+    for (int i = 0; i < 5000; i++) {
+        waves[i % 100 == 0 ? 1 : 0].push_back(Look(kRootNode, std::to_string(i)));
+    }
+    for (const std::vector<NodeId>& wave : waves) {
+        for (const NodeId id : wave) table_->Forget(id, 1);
+        EXPECT_TRUE(table_->Shrink());
+    }
+    table_->Forget(Look(kRootNode, "new"), 1);
+    EXPECT_FALSE(table_->Shrink());
+}
+
 }  // namespace
 }  // namespace android::sdcardfs
