@@ -14,7 +14,8 @@ namespace android::sdcardfs {
 namespace {
 
 // Writes an entry to a buffer as libfuse does: returns its size, and writes only if that fits.
-using AddEntry = std::function<size_t(const dirent64& entry, off_t next, char* buffer, size_t room)>;
+using AddEntry =
+        std::function<size_t(const dirent64& entry, off_t next, char* buffer, size_t room)>;
 
 struct stat StatOf(const dirent64& entry) {
     struct stat st = {};
