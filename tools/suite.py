@@ -28,6 +28,12 @@ _NOT_FOR_ARMHF = "vts_extfuse_kernel_test"
 _GUEST_FILTERS = {True: "-*StockKernel*", False: "*StockKernel*"}
 # The kernels that we build whole have no memory cgroups.
 _WHOLE_KERNEL_FILTER = "-*StockKernel*:MemoryTest.*"
+# Lockdep has one class for the inodes of all FUSE mounts. Upstream's splice takes the pipe's lock
+# before the inode's, and its passthrough after, so one boot must not see both.
+_DEBUG_FILTERS = {
+    "with passthrough": f"{_WHOLE_KERNEL_FILTER}:*/none_*",
+    "without passthrough": f"*/none_*{_WHOLE_KERNEL_FILTER}",
+}
 _PYTEST_RAN_NOTHING = 5
 
 # Runs every program, whatever became of those before it.
@@ -56,7 +62,9 @@ def _stages(*, full: bool) -> list[Stage]:
     found.append(stages.check("git am", lambda: series.check(series.pristine_tree()), early=True))
     if full:
         found += [_arm_stage(ARM64), _arm_stage(ARMHF)]
-        found.append(Stage("debug guest: suites", _debug_gtests))
+        for name, tests in _DEBUG_FILTERS.items():
+            run = functools.partial(_debug_gtests, tests=tests)
+            found.append(Stage(f"debug guest: suites {name}", run))
         found.append(stages.check("debug guest: stress-ng", _debug_stress))
         found.append(stages.check("FUSE without ExtFUSE", _build_without_extfuse))
     # A test keeps to one of its guest's CPUs unless it is about races, so a guest needs one core.
@@ -76,14 +84,14 @@ def _stages(*, full: bool) -> list[Stage]:
 def _arm_stage(arch: Arch) -> Stage:
     def run(results: Results, log: Path) -> str:
         build.build_for_arm(arch)
-        return _guest_gtests(results, log, arch=arch)
+        return _guest_gtests(results, log, tests=_WHOLE_KERNEL_FILTER, arch=arch)
 
     return Stage(f"{arch.name} guest", run)
 
 
-def _debug_gtests(results: Results, log: Path) -> str:
+def _debug_gtests(results: Results, log: Path, *, tests: str) -> str:
     whole_kernel.DEBUG.build()
-    return _guest_gtests(results, log, debug=True)
+    return _guest_gtests(results, log, tests=tests, debug=True)
 
 
 def _debug_stress() -> None:
@@ -142,6 +150,7 @@ def _guest_gtests(
     results: Results,
     log: Path,
     *,
+    tests: str | None = None,
     arch: Arch = X86_64,
     patched: bool = True,
     debug: bool = False,
@@ -152,8 +161,7 @@ def _guest_gtests(
     programs = [p for p in _programs("guest") if (arch, p) != (ARMHF, _NOT_FOR_ARMHF)]
     command = ["env", f"SDCARDFS_EXT_TEST_SCALE={scale}"]
     command += [f"GTEST_TOTAL_SHARDS={shards}", f"GTEST_SHARD_INDEX={shard}"]
-    tests = _WHOLE_KERNEL_FILTER if debug or arch is not X86_64 else _GUEST_FILTERS[patched]
-    command += ["sh", "-c", _RUN_ALL, "sh", tests, *programs]
+    command += ["sh", "-c", _RUN_ALL, "sh", tests or _GUEST_FILTERS[patched], *programs]
     timeout = scale * _GUEST_TIMEOUT if arch is X86_64 else _ARM_GUEST_TIMEOUT
     timeout = _DEBUG_GUEST_TIMEOUT if debug else timeout
     guest = Guest(command, arch, patched=patched, debug=debug, timeout=timeout, cwd=paths.ROOT)

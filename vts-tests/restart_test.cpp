@@ -244,6 +244,7 @@ TEST_P(RestartTest, WithoutTheSupervisorCallersGetAnError) {
 }
 
 TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
+    expects_crashes_ = true;
     ASSERT_NO_FATAL_FAILURE(RemountWithCover());
     const unique_fd held = OpenFd(Shared(""), O_RDONLY);
     std::string outcome;
@@ -259,7 +260,9 @@ TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
         pid_t killed = 0;
         EXPECT_TRUE(WaitUntil([&] {
             const pid_t child = Child();
-            if (child != 0 && child != killed && kill(killed = child, SIGKILL) == 0) kills_++;
+            // A slow machine cannot kill 20 in 5 s, but has minutes for the limit on crashes.
+            const int signal = kills_ < 30 ? SIGKILL : SIGUSR1;
+            if (child != 0 && child != killed && kill(killed = child, signal) == 0) kills_++;
             return Contains(Log(), "giving up");
         }));
         EXPECT_EQ(ReapChildren(), 1);
