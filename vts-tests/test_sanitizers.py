@@ -23,10 +23,16 @@ OPTIONS = {
     # TSan's own thread is in the supervisor when that forks.
     "TSAN_OPTIONS": "symbolize=0:halt_on_error=1:die_after_fork=0",
 }
-# These need the guest's kernel, or count the machine's pages.
-NOT_ON_THE_HOST = "DiskTest.Quota*:MemoryTest.*:PageCacheTest.*"
-# What the daemon does only beside the programs.
-IN_THE_GUEST = "FileIoTest*:NamesTest*:RacesTest*:RestartTest*:SpellingsTest*:AuditTest*"
+# These need the guest's kernel, its project ids or casefolding, or count the machine's pages.
+NOT_ON_THE_HOST = (
+    "CoversTest.*:DiskTest.Quota*:LayoutTest.*:MemoryTest.*:PageCacheTest.*"
+    ":PropertyTest.*_casefolded"
+)
+# What the daemon does only beside the programs, and its covers and accounts.
+IN_THE_GUEST = (
+    "FileIoTest*:NamesTest*:RacesTest*:RestartTest*:SpellingsTest*:AuditTest*"
+    ":CoversTest*:LayoutTest*"
+)
 
 
 @pytest.fixture(scope="module", params=sanitizers.SANITIZERS)
@@ -58,7 +64,7 @@ def test_lower_tiers(programs, tmp_path):
 
 
 def test_bpf_tier(programs):
-    tests = IN_THE_GUEST.replace("*", ".*/bpf_casefolded")
+    tests = IN_THE_GUEST.replace("*", ".*/bpf_*")
     vm = [paths.ROOT / "dev", "vm", "--no-build", "--timeout=1800", "--"]
     settings = [f"{name}={value}" for name, value in OPTIONS.items()]
     check([*vm, "env", *settings, programs / SUITE, f"--gtest_filter={tests}"])

@@ -29,12 +29,16 @@ void* RunThread(void* argument) {
 
 ErrnoOr<void> StartThread(std::function<void()> work) {
     auto* const argument = new std::function<void()>(std::move(work));
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
     pthread_t thread = {};
-    if (const int error = pthread_create(&thread, nullptr, RunThread, argument)) {
+    const int error = pthread_create(&thread, &detached, RunThread, argument);
+    pthread_attr_destroy(&detached);
+    if (error != 0) {
         delete argument;
         return Fail(error);
     }
-    pthread_detach(thread);
     return {};
 }
 
