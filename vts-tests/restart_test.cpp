@@ -244,7 +244,6 @@ TEST_P(RestartTest, WithoutTheSupervisorCallersGetAnError) {
 }
 
 TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
-    expects_crashes_ = true;
     ASSERT_NO_FATAL_FAILURE(RemountWithCover());
     const unique_fd held = OpenFd(Shared(""), O_RDONLY);
     std::string outcome;
@@ -262,6 +261,7 @@ TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
             const pid_t child = Child();
             // A slow machine cannot kill 20 in 5 s, but has minutes for the limit on crashes.
             const int signal = kills_ < 30 ? SIGKILL : SIGUSR1;
+            expects_crashes_ = signal != SIGKILL;
             if (child != 0 && child != killed && kill(killed = child, signal) == 0) kills_++;
             return Contains(Log(), "giving up");
         }));

@@ -10,11 +10,7 @@ COUNTS = "100 5000 50000"
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    ("tier", "lower"),
-    # The lower tiers differ only in file data.
-    [("bpf", "plain"), ("bpf", "casefolded"), ("passthrough", "casefolded"), ("none", "plain")],
-)
+@pytest.mark.parametrize("lower", ["plain", "casefolded"])
 def test_ten_times_the_files_cost_about_ten_times_the_instructions(guest, tier, lower):
     apt.install(["python3"])
     fold = "format_casefolded_without_scans" if lower == "casefolded" else ":"
