@@ -162,6 +162,42 @@ TEST_F(BackingTest, AbandonedListingDoesNotOutliveAChange) {
     EXPECT_EQ(seen, expected);
 }
 
+TEST_F(BackingTest, ListingThatAChangeOvertakesIsNotCachedForOthers) {
+    // The slow lister's buffer is a page of another server, which can stop it within getdents().
+    Server pager(lower_);
+    pager.AnswerInit(0, 0);
+    pager.Mount();
+    const unique_fd paged(openat(pager.root(), "file", O_RDONLY | O_CLOEXEC));
+    const size_t page = getpagesize();
+    void* const buffer = mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_PRIVATE, paged.get(), 0);
+    ASSERT_NE(buffer, MAP_FAILED);
+    pager.DelayNext(FUSE_READ);
+
+    const unique_fd slow = Open("dir");
+    server_->DelayNext(FUSE_READDIR);
+    std::thread lister([&] { EXPECT_GT(syscall(__NR_getdents64, slow.get(), buffer, page), 0); });
+    EXPECT_TRUE(Eventually([&] { return server_->IsDelaying(); }));
+    RenameLower("dir/file", "dir/new");
+
+    // This one meets the change first, and has nothing to put into the cache.
+    const unique_fd at_end = Open("dir");
+    dirent64 entry = {};
+    EXPECT_EQ(lseek(at_end.get(), 2, SEEK_SET), 2);
+    EXPECT_EQ(syscall(__NR_getdents64, at_end.get(), &entry, sizeof(entry)), 0);
+
+    server_->SendDelayed();
+    EXPECT_TRUE(Eventually([&] { return pager.IsDelaying(); }));
+    for (int i = 0; i < 2; i++) EXPECT_EQ(List("dir"), Names{"new"});
+    pager.SendDelayed();
+    lister.join();
+    munmap(buffer, page);
+
+    EXPECT_EQ(List("dir"), Names{"new"});
+    const int requests = server_->requests();
+    EXPECT_EQ(List("dir"), Names{"new"});
+    EXPECT_EQ(server_->requests(), requests) << "the cache is in use again";
+}
+
 TEST_F(BackingTest, ServerNamesAFileThatItFoundUnderAnotherName) {
     server_->SetAnswer({0, "alice"});
     EXPECT_EQ(StatAs(kBob, "ALICE"), EACCES) << "the tag is that of the backing name";

@@ -197,6 +197,31 @@ std::vector<Question> Server::TakeQuestions() {
     return std::exchange(questions_, {});
 }
 
+void Server::DelayNext(fuse_opcode opcode) {
+    const std::lock_guard lock(mutex_);
+    to_delay_ = opcode;
+}
+
+bool Server::IsDelaying() {
+    const std::lock_guard lock(mutex_);
+    return delayed_.has_value();
+}
+
+void Server::SendDelayed() {
+    const std::lock_guard lock(mutex_);
+    to_delay_.reset();
+    if (delayed_) Reply(delayed_->first, delayed_->second);
+    delayed_.reset();
+}
+
+bool Server::Delay(const fuse_in_header& in, const Answer& answer) {
+    const std::lock_guard lock(mutex_);
+    if (to_delay_ != in.opcode) return false;
+    to_delay_.reset();
+    delayed_ = {in, answer};
+    return true;
+}
+
 void Server::Serve() {
     std::string buffer(kBufferSize, '\0');
     pollfd fds[] = {{stop_.get(), POLLIN, 0}, {device(), POLLIN, 0}};
@@ -208,7 +233,7 @@ void Server::Serve() {
         const auto in = Parse<fuse_in_header>(buffer.data());
         if (in.opcode < requests_.size()) requests_[in.opcode]++;
         const Answer answer = Handle(in, &buffer[sizeof(in)]);
-        if (!answer.withheld) Reply(in, answer);
+        if (!answer.withheld && !Delay(in, answer)) Reply(in, answer);
     }
 }
 

@@ -9,8 +9,10 @@
 #include <cerrno>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <android-base/unique_fd.h>
@@ -61,6 +63,10 @@ class Server {
     void Graft(const std::string& path, const std::string& target);
     void SetAnswer(Answer answer);
     std::vector<Question> TakeQuestions();
+    // Works the reply to the next such request out when that arrives, but sends it only later.
+    void DelayNext(fuse_opcode opcode);
+    bool IsDelaying();
+    void SendDelayed();
 
   private:
     struct Node {
@@ -73,6 +79,7 @@ class Server {
     };
 
     void Serve();
+    bool Delay(const fuse_in_header& in, const Answer& answer);
     Answer Handle(const fuse_in_header& in, const char* args);
     Answer Lookup(uint64_t parent, const std::string& name);
     Answer Ioctl(const char* args);
@@ -88,6 +95,8 @@ class Server {
     std::map<std::string, std::string> grafts_;
     Answer answer_;
     std::vector<Question> questions_;
+    std::optional<uint32_t> to_delay_;
+    std::optional<std::pair<fuse_in_header, Answer>> delayed_;
 };
 
 template <typename T>

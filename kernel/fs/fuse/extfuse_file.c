@@ -241,10 +241,22 @@ static int extfuse_dir_open(struct inode *inode, struct file *file)
 	return file->private_data ? 0 : -ENOMEM;
 }
 
+/* As for ff->readdir, f_pos_lock keeps other listers of this file out */
+static int extfuse_readdir_uncached(struct file *file, struct dir_context *ctx)
+{
+	struct fuse_file *ff = file->private_data;
+	u32 open_flags = ff->open_flags;
+	int err;
+
+	ff->open_flags = open_flags & ~FOPEN_CACHE_DIR;
+	err = fuse_readdir(file, ctx);
+	ff->open_flags = open_flags;
+	return err;
+}
+
 static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 {
 	struct inode *dir = file_inode(file);
-	unsigned long version;
 	int err;
 
 	err = extfuse_gate_inode(dir, file->f_path.dentry, FUSE_READDIR,
@@ -252,13 +264,11 @@ static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 	if (err)
 		return err;
 
-	version = extfuse_dir_version(dir);
-	extfuse_sync_listing(dir, version);
-	err = fuse_readdir(file, ctx);
+	if (!extfuse_listing_get(dir))
+		return extfuse_readdir_uncached(file, ctx);
 
-	/* Entries from before a change may have joined a cache begun after it */
-	if (!version || extfuse_dir_version(dir) != version)
-		extfuse_sync_listing(dir, 0);
+	err = fuse_readdir(file, ctx);
+	extfuse_listing_put(dir);
 	return err;
 }
 

@@ -275,7 +275,8 @@ int extfuse_watch_start(struct extfuse_conn *conn, struct inode *dir,
 			struct inode *backing_dir);
 void extfuse_watch_stop(struct inode *dir);
 unsigned long extfuse_dir_version(struct inode *dir);
-void extfuse_sync_listing(struct inode *dir, unsigned long version);
+bool extfuse_listing_get(struct inode *dir);
+void extfuse_listing_put(struct inode *dir);
 void extfuse_prune_work(struct work_struct *work);
 
 /* extfuse_namei.c */

@@ -20,8 +20,9 @@ struct extfuse_watch {
 	/* Only valid while the FUSE inode exists, which pins it */
 	struct inode *backing_dir;
 	unsigned long version;
-	/* The version of the readdir cache, under its lock */
+	/* The version of the readdir cache and its users, under its lock */
 	unsigned long listed;
+	unsigned int listers;
 	struct extfuse_conn *conn;
 	u64 nodeid;
 	/* Entry in conn->shrunk_dirs */
@@ -141,23 +142,43 @@ unsigned long extfuse_dir_version(struct inode *dir)
 }
 
 /*
- * Drop a cached listing that is not of @version.  Changing i_version would not
- * do: fuse_readdir() looks at that only at the start of a complete cache.
+ * Returns whether the caller may read and fill the readdir cache, until it calls
+ * extfuse_listing_put().  A cache of an older version is dropped, but only once
+ * its users have left: they may still add entries from before the change.
  */
-void extfuse_sync_listing(struct inode *dir, unsigned long version)
+bool extfuse_listing_get(struct inode *dir)
 {
 	struct fuse_inode *fi = get_fuse_inode(dir);
-	struct extfuse_watch *watch = fi->extfuse_watch;
+	struct extfuse_watch *watch;
+	unsigned long version;
 
 	guard(spinlock)(&fi->rdc.lock);
-	if (version && watch->listed == version)
-		return;
+	version = extfuse_dir_version(dir);
+	if (!version)
+		return false;
 
-	watch->listed = version;
-	fi->rdc.cached = false;
-	fi->rdc.version++;
-	fi->rdc.size = 0;
-	fi->rdc.pos = 0;
+	watch = fi->extfuse_watch;
+	if (watch->listed != version) {
+		if (watch->listers)
+			return false;
+
+		/* fuse_readdir() checks i_version only for a complete cache */
+		watch->listed = version;
+		fi->rdc.cached = false;
+		fi->rdc.version++;
+		fi->rdc.size = 0;
+		fi->rdc.pos = 0;
+	}
+	watch->listers++;
+	return true;
+}
+
+void extfuse_listing_put(struct inode *dir)
+{
+	struct fuse_inode *fi = get_fuse_inode(dir);
+
+	guard(spinlock)(&fi->rdc.lock);
+	fi->extfuse_watch->listers--;
 }
 
 static bool extfuse_entry_moved(struct dentry *entry)
