@@ -249,22 +249,24 @@ TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
     std::string outcome;
     InParallel(2, [&](int thread) {
         if (thread == 0) {
-            EXPECT_TRUE(WaitUntil([&] {
+            for (outcome = "ok"; outcome == "ok" && !HasFailure();
+                 std::this_thread::sleep_for(5ms)) {
                 outcome = Outcome(mkdirat(held.get(), "d", 0775));
                 if (outcome == "ok") outcome = Outcome(unlinkat(held.get(), "d", AT_REMOVEDIR));
-                return outcome != "ok";
-            }));
+            }
             return;
         }
-        pid_t killed = 0;
-        EXPECT_TRUE(WaitUntil([&] {
-            const pid_t child = Child();
+        const auto gave_up = [&] { return Contains(Log(), "giving up"); };
+        for (pid_t killed = 0, child = 0;; killed = child) {
+            ASSERT_TRUE(WaitUntil(
+                    [&] { return ((child = Child()) != 0 && child != killed) || gave_up(); }));
+            if (gave_up()) break;
+            ASSERT_LT(kills_, 60);
             // A slow machine cannot kill 20 in 5 s, but has minutes for the limit on crashes.
             const int signal = kills_ < 30 ? SIGKILL : SIGUSR1;
             expects_crashes_ = signal != SIGKILL;
-            if (child != 0 && child != killed && kill(killed = child, signal) == 0) kills_++;
-            return Contains(Log(), "giving up");
-        }));
+            if (kill(child, signal) == 0) kills_++;
+        }
         EXPECT_EQ(ReapChildren(), 1);
     });
     EXPECT_GT(kills_, 20);
