@@ -67,6 +67,7 @@ add_library(sdcardfs_ext STATIC
     fs/passthrough.cpp
     fs/recovery.cpp
     fs/rename.cpp
+    fs/shares.cpp
     fs/splice.cpp
     fs/tagger.cpp
     fs/volume.cpp

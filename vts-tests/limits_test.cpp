@@ -202,6 +202,45 @@ TEST_P(LimitsTest, MountCyclesLeakNothing) {
     }
 }
 
+// The kernel must keep half a million entries for this, which takes about 1 GiB.
+using NameLimitsTest = TierTest;
+INSTANTIATE_TIERS(NameLimitsTest, FullSize() ? EveryTier() : std::vector<Config>());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(NameLimitsTest);
+
+TEST_P(NameLimitsTest, OneUidCannotTakeEveryName) {
+    constexpr int kLetters = 20;
+    const std::string stored(NAME_MAX, 'n');
+    PutShared(stored, "data");
+    PutShared("known", "data");
+    PutShared("unknown", "data");
+    const auto spelling = [&](int number) {
+        std::string name = stored;
+        for (int bit = 0; bit < kLetters; bit++) name[bit] = (number >> bit & 1) != 0 ? 'N' : 'n';
+        return name;
+    };
+    {
+        const As app(kWriter);
+        const unique_fd dir = OpenFd(Shared(""), O_PATH);
+        ASSERT_EQ(Read(Shared("known")), "data");
+        int count = 0;
+        while (count < 1 << kLetters && faccessat(dir.get(), spelling(count).c_str(), F_OK, 0) == 0)
+            count++;
+        printf("%d spellings\n", count);
+        EXPECT_GT(count, 500000);
+        EXPECT_EQ(Stat(Shared("unknown")), "ENOMEM");
+        EXPECT_EQ(Write(Shared("new"), "data"), "ENOMEM");
+        EXPECT_EQ(Rename(Shared("known"), Shared("new")), "ENOMEM");
+        EXPECT_EQ(Read(Shared("known")), "data");
+    }
+    EXPECT_EQ(Stat(LowerShared("new")), "ENOENT");
+    EXPECT_EQ(ReadAs(kReader, "0/Download/unknown"), "data");
+    EXPECT_EQ(ReadAs(kReader, "0/Download/" + spelling(-1)), "data");
+
+    DropEntries();
+    const As app(kWriter);
+    EXPECT_TRUE(WaitUntil([&] { return Write(Shared("new"), "data") == "ok"; }));
+}
+
 using MoveLimitsTest = TierTest;
 INSTANTIATE_TIERS(MoveLimitsTest, AnyTier());
 

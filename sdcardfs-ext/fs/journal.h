@@ -48,6 +48,8 @@ struct Intent {
     End to;
     // Of the file that is removed or renamed.
     uint64_t ino = 0;
+    // Who renames it.
+    uid_t uid = 0;
     // For kRespell, the name that the file may have half way.
     FixedName detour;
     // For kAppend: the file's size, and how much of the request is in it and still to come.

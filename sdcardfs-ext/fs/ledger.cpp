@@ -12,12 +12,11 @@ constexpr size_t kReserved = 1024;
 
 }  // namespace
 
-Ledger::Ledger(size_t limit) : budget_(limit - std::min(limit / 4, kReserved)) {}
+Ledger::Ledger(size_t limit) : shares_(limit - std::min(limit / 4, kReserved), 1) {}
 
 ErrnoOr<void> Ledger::Admit(uid_t uid) const {
     const std::lock_guard lock(mutex_);
-    const auto own = held_by_.find(uid);
-    if (held_ + (own == held_by_.end() ? 0 : own->second) >= budget_) return Fail(EMFILE);
+    if (!shares_.Admits(uid)) return Fail(EMFILE);
     return {};
 }
 
@@ -29,8 +28,7 @@ ErrnoOr<Ledger::Held> Ledger::Hold(Kind kind, unique_fd fd, const Record& record
     Row& row = memory_->rows[fd.get()];
     row.record = record;
     row.kind = kind;
-    held_by_[record.uid]++;
-    held_++;
+    shares_.Take(record.uid, 1);
     return Held{std::make_shared<const unique_fd>(std::move(fd)), record};
 }
 
@@ -42,8 +40,7 @@ void Ledger::SetHandle(Held* held, uint64_t handle) {
 void Ledger::Drop(const Held& held) {
     const std::lock_guard lock(mutex_);
     memory_->rows[held.fd->get()].kind = kUnused;
-    if (--held_by_[held.record.uid] == 0) held_by_.erase(held.record.uid);
-    held_--;
+    shares_.Return(held.record.uid, 1);
 }
 
 std::vector<int> Ledger::Descriptors() const {
@@ -61,8 +58,7 @@ std::vector<Ledger::Held> Ledger::Inherit(Kind kind, uint8_t view) {
         const Row& row = memory_->rows[fd];
         if (row.kind != kind || row.record.view != view) continue;
         inherited.push_back({std::make_shared<const unique_fd>(fd), row.record});
-        held_by_[row.record.uid]++;
-        held_++;
+        shares_.Take(row.record.uid, 1);
     }
     return inherited;
 }

@@ -8,11 +8,11 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "common/shared.h"
 #include "fs/node_table.h"
+#include "fs/shares.h"
 
 namespace android::sdcardfs {
 
@@ -72,11 +72,9 @@ class Ledger {
         std::array<Row, kMaxDescriptors> rows;
     };
 
-    const size_t budget_;
     Shared<Memory> memory_;
     mutable std::mutex mutex_;
-    std::unordered_map<uid_t, size_t> held_by_;
-    size_t held_ = 0;
+    Shares shares_;
 };
 
 }  // namespace android::sdcardfs

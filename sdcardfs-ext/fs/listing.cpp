@@ -98,7 +98,8 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
                 guard_.is_view() ? TRY(volume_.tagger.OfChild(dir_tag, entry.d_name)) : Tag();
         const std::shared_lock lock(*TRY(LockOf(id)));
         const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
-        const fuse_entry_param param = TRY(Remember({id, entry.d_name, entry.d_name}, st, tag));
+        const fuse_entry_param param =
+                TRY(Remember(req, {id, entry.d_name, entry.d_name}, st, tag));
         counted.push_back(param.ino);
         return param;
     };

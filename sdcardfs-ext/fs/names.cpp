@@ -27,11 +27,11 @@ void ReturnFreeMemory() {
 
 }  // namespace
 
-ErrnoOr<fuse_entry_param> FileSystem::Remember(const Entry& entry, const struct stat& st,
-                                               const Tag& tag) {
+ErrnoOr<fuse_entry_param> FileSystem::Remember(fuse_req_t req, const Entry& entry,
+                                               const struct stat& st, const Tag& tag) {
     const struct stat shown = TRY(volume_.Shown(st, tag));
     fuse_entry_param param = {};
-    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown)));
+    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown), fuse_req_ctx(req)->uid));
     param.attr = guard_.Present(shown, tag);
     param.attr_timeout = AttributeTimeout(st);
     param.entry_timeout = guard_.gated() ? kForever : 0;
@@ -54,7 +54,7 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
     const auto found = volume_.lower.Find(dir, name);
     fuse_entry_param entry = {};
     if (found.ok()) {
-        entry = TRY(Remember({parent, name, found->name}, found->st, tag));
+        entry = TRY(Remember(req, {parent, name, found->name}, found->st, tag));
     } else if (found.error() == ENOENT && guard_.gated()) {
         entry.entry_timeout = kForever;
     } else {
@@ -116,7 +116,9 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
     const auto found = volume_.lower.Find(dir, name);
     if (!found.ok() && found.error() != ENOENT) return Fail(found.error());
     if (found.ok() && (journal_.Progress() == 0 || found->name != name)) return Fail(EEXIST);
+    const uid_t uid = fuse_req_ctx(operation.req)->uid;
     if (!found.ok()) {
+        TRY(nodes_->Admit(uid));
         Intent intent;
         intent.from.fd = dir.get();
         intent.from.lower_name = FixedName(name);
@@ -124,14 +126,15 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
     }
 
     const bool is_directory = operation.opcode == FUSE_MKDIR;
-    const auto assigned = volume_.accountant.Assign(
-            {dir, name, std::move(path), fuse_req_ctx(operation.req)->uid}, is_directory);
+    const auto assigned =
+            volume_.accountant.Assign({dir, name, std::move(path), uid}, is_directory);
     if (!assigned.ok()) {
         unlinkat(dir.get(), name, is_directory ? AT_REMOVEDIR : 0);
         return Fail(assigned.error());
     }
     if (is_directory) TRY(MarkNoMedia(dir, name, tag));
-    return Remember({parent, name, name}, TRY(volume_.lower.StatChild(dir, name)), tag);
+    return Remember(operation.req, {parent, name, name}, TRY(volume_.lower.StatChild(dir, name)),
+                    tag);
 }
 
 // As sdcard does, to keep the media scanner out of apps' own files.

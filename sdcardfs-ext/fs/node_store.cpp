@@ -10,6 +10,7 @@ namespace android::sdcardfs {
 // Followed by the name, and by the lower name if that differs.
 struct NodeStore::Cell {
     uint32_t parent;
+    uid_t uid;
     uint8_t length;
     bool respelled;
     bool unlinked;
@@ -50,6 +51,8 @@ void NodeStore::Tidy() {
 
 void NodeStore::TidyCells(const std::vector<uint32_t>& used) {
     free_cells_ = {};
+    slot_shares_.Clear();
+    cell_shares_.Clear();
     auto* const cells = memory_->cells.data();
     uint32_t next = 1;
     for (const uint32_t link : used) {
@@ -60,6 +63,7 @@ void NodeStore::TidyCells(const std::vector<uint32_t>& used) {
             next += units;
         }
         next = link + cell(link).units();
+        Charge(link);
     }
     memory_->cells_end = next;
     DiscardShared(cells + next, cells + kMaxCellUnits);
@@ -75,6 +79,11 @@ NodeStore::Slot& NodeStore::slot(uint32_t index) const {
 
 NodeStore::Cell& NodeStore::cell(uint32_t link) const {
     return *reinterpret_cast<Cell*>(&memory_->cells[link]);
+}
+
+ErrnoOr<void> NodeStore::Admit(uid_t uid) const {
+    if (!slot_shares_.Admits(uid) || !cell_shares_.Admits(uid)) return Fail(ENOMEM);
+    return {};
 }
 
 ErrnoOr<uint32_t> NodeStore::AllocateSlot() {
@@ -109,8 +118,19 @@ ErrnoOr<uint32_t> NodeStore::AllocateCell(size_t units) {
     return link;
 }
 
+// Every node has one cell, so this counts its slot too.
+void NodeStore::Charge(uint32_t link) {
+    const Cell& used = cell(link);
+    slot_shares_.Take(used.uid, 1);
+    cell_shares_.Take(used.uid, used.units());
+}
+
 void NodeStore::FreeCell(uint32_t link) {
-    if (link != 0) free_cells_[cell(link).units()].push_back(link);
+    if (link == 0) return;
+    const Cell& freed = cell(link);
+    slot_shares_.Return(freed.uid, 1);
+    cell_shares_.Return(freed.uid, freed.units());
+    free_cells_[freed.units()].push_back(link);
 }
 
 NodeStore::Link NodeStore::GetLink(uint32_t index) const {
@@ -118,7 +138,8 @@ NodeStore::Link NodeStore::GetLink(uint32_t index) const {
     return {.parent = found.parent,
             .name = {found.text(), found.length},
             .lower_name = {found.text() + (found.respelled ? found.length : 0), found.length},
-            .unlinked = found.unlinked};
+            .unlinked = found.unlinked,
+            .uid = found.uid};
 }
 
 ErrnoOr<void> NodeStore::SetLink(uint32_t index, const Link& link) {
@@ -128,10 +149,11 @@ ErrnoOr<void> NodeStore::SetLink(uint32_t index, const Link& link) {
     const bool respelled = link.name != link.lower_name;
     const uint32_t added = TRY(AllocateCell(Cell::UnitsFor(length, respelled)));
     Cell& written = cell(added);
-    written = {link.parent, static_cast<uint8_t>(length), respelled, link.unlinked};
+    written = {link.parent, link.uid, static_cast<uint8_t>(length), respelled, link.unlinked};
     link.name.copy(written.text(), length);
     if (respelled) link.lower_name.copy(written.text() + length, length);
 
+    Charge(added);
     FreeCell(slot(index).link.exchange(added));
     return {};
 }

@@ -10,13 +10,14 @@
 
 #include "common/errno_or.h"
 #include "common/shared.h"
+#include "fs/shares.h"
 
 namespace android::sdcardfs {
 
 // The memory of a node table: shared, and with no pointers in it, so that another process can take
 // it over. Its owner may be killed between any two instructions, because each change takes effect
-// with one store, to Slot::link, and the free lists are worked out again from the links in use.
-// Not thread-safe.
+// with one store, to Slot::link, and the free lists and shares are worked out again from the links
+// in use. Not thread-safe.
 class NodeStore {
   public:
     struct Slot {
@@ -37,16 +38,21 @@ class NodeStore {
         std::string_view name;
         std::string_view lower_name;
         bool unlinked;
+        // Whose share the node counts against.
+        uid_t uid;
     };
 
     NodeStore();
 
-    // Works the free lists out again, and gives back the pages that no node is on.
+    // Works the free lists and shares out again, and gives back the pages that no node is on.
     void Tidy();
 
     // Slots from 1 up to, but not including, this one have been used.
     uint32_t end() const;
     Slot& slot(uint32_t index) const;
+
+    // Gives ENOMEM once `uid` has used its share of the nodes or of the room for names.
+    ErrnoOr<void> Admit(uid_t uid) const;
 
     // The slot stays free until it is given a link.
     ErrnoOr<uint32_t> AllocateSlot();
@@ -63,9 +69,11 @@ class NodeStore {
     static constexpr size_t kUnit = 16;
     static constexpr size_t kMaxUnits = 33;
 
-    // Only address space: pages are allocated as they are first used.
-    static constexpr uint32_t kMaxSlots = 1U << 22;
-    static constexpr uint32_t kMaxCellUnits = 1U << 24;
+    // A uid that is alone gets eight ninths: 2^22 nodes, or 2^24 units. Until then this is only
+    // address space, since pages are allocated as they are first used.
+    static constexpr uint32_t kShareRatio = 8;
+    static constexpr uint32_t kMaxSlots = (1U << 22) / kShareRatio * (kShareRatio + 1);
+    static constexpr uint32_t kMaxCellUnits = (1U << 24) / kShareRatio * (kShareRatio + 1);
 
     struct Memory {
         uint32_t slots_end;
@@ -77,12 +85,15 @@ class NodeStore {
 
     Cell& cell(uint32_t link) const;
     ErrnoOr<uint32_t> AllocateCell(size_t units);
+    void Charge(uint32_t link);
     void FreeCell(uint32_t link);
     void TidyCells(const std::vector<uint32_t>& used);
 
     Shared<Memory> memory_;
     std::vector<uint32_t> free_slots_;
     std::array<std::vector<uint32_t>, kMaxUnits + 1> free_cells_;
+    Shares slot_shares_{kMaxSlots, kShareRatio};
+    Shares cell_shares_{kMaxCellUnits, kShareRatio};
 };
 
 }  // namespace android::sdcardfs

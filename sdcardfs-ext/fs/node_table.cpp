@@ -18,7 +18,7 @@ constexpr size_t kWorthShrinking = 2048;
 }  // namespace
 
 NodeTable::NodeTable(const LowerId& root) {
-    CHECK_EQ(Add(0, {0, "", ""}, root).value_or(0), kRootIndex);
+    CHECK_EQ(Add(0, {0, "", ""}, root, 0).value_or(0), kRootIndex);
 }
 
 void NodeTable::Resume() {
@@ -85,7 +85,9 @@ bool NodeTable::IsBelow(uint32_t index, uint32_t ancestor) const {
     return index != 0;
 }
 
-ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const LowerId& lower) {
+ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const LowerId& lower,
+                                 uid_t uid) {
+    TRY(store_.Admit(uid));
     const uint32_t index = TRY(store_.AllocateSlot());
     NodeStore::Slot& slot = store_.slot(index);
     slot.lookups = 0;
@@ -93,7 +95,7 @@ ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const Lowe
     slot.data_stamp = 0;
     slot.type = lower.type;
     slot.children = 0;
-    const auto linked = store_.SetLink(index, {parent, entry.name, entry.lower_name, false});
+    const auto linked = store_.SetLink(index, {parent, entry.name, entry.lower_name, false, uid});
     if (!linked.ok()) {
         store_.FreeSlot(index);
         return Fail(linked.error());
@@ -118,7 +120,7 @@ void NodeTable::Detach(uint32_t index) {
 
 // One store moves the node, so a successor finds it in one place or the other. Its old parent is
 // left for the caller to collect.
-void NodeTable::Move(uint32_t index, const Entry& to) {
+void NodeTable::Move(uint32_t index, const Entry& to, uid_t uid) {
     if (index == 0 || store_.GetLink(index).unlinked) return;
     const uint32_t old_parent = store_.GetLink(index).parent;
     const uint32_t parent = IndexOf(to.parent);
@@ -126,7 +128,7 @@ void NodeTable::Move(uint32_t index, const Entry& to) {
 
     // After renames in the lower tree, our idea of who is below whom can be out of date.
     if (parent == 0 || IsBelow(parent, index) ||
-        !store_.SetLink(index, {parent, to.name, to.lower_name, false}).ok()) {
+        !store_.SetLink(index, {parent, to.name, to.lower_name, false, uid}).ok()) {
         store_.MarkUnlinked(index);
         return;
     }
@@ -148,7 +150,12 @@ void NodeTable::Collect(uint32_t index) {
     }
 }
 
-ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower) {
+ErrnoOr<void> NodeTable::Admit(uid_t uid) const {
+    const std::shared_lock lock(mutex_);
+    return store_.Admit(uid);
+}
+
+ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, uid_t uid) {
     const std::unique_lock lock(mutex_);
     const uint32_t parent = IndexOf(entry.parent);
     if (parent == 0) return Fail(ESTALE);
@@ -156,9 +163,10 @@ ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower) {
     uint32_t index = FindChild(parent, entry.name);
     if (index == 0 || LowerId{store_.slot(index).lower_ino, store_.slot(index).type} != lower) {
         Detach(index);
-        index = TRY(Add(parent, entry, lower));
+        index = TRY(Add(parent, entry, lower, uid));
     } else if (store_.GetLink(index).lower_name != entry.lower_name) {
-        TRY(store_.SetLink(index, {parent, entry.name, entry.lower_name, false}));
+        TRY(store_.Admit(uid));
+        TRY(store_.SetLink(index, {parent, entry.name, entry.lower_name, false, uid}));
     }
     store_.slot(index).lookups++;
     return IdOf(index);
@@ -220,15 +228,15 @@ void NodeTable::Unlink(NodeId id) {
 }
 
 void NodeTable::Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
-                       bool exchange) {
+                       bool exchange, uid_t uid) {
     const std::unique_lock lock(mutex_);
     const uint32_t moved = IndexOf(moved_id);
     const uint32_t target = IndexOf(target_id);
     if (moved == target) return;
 
     if (!exchange) Detach(target);
-    Move(moved, to);
-    if (exchange) Move(target, from);
+    Move(moved, to, uid);
+    if (exchange) Move(target, from, uid);
     Collect(IndexOf(from.parent));
     Collect(IndexOf(to.parent));
 }

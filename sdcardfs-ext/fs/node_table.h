@@ -63,8 +63,13 @@ class NodeTable {
 
     size_t size() const;
 
+    // A node counts against the uid that gave it its name. This gives ENOMEM once `uid` has used
+    // its share, and is for asking before a change to the lower tree.
+    ErrnoOr<void> Admit(uid_t uid) const;
+
     // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
-    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower);
+    // A node that is known already takes nothing from the share of `uid`.
+    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower, uid_t uid);
     // Returns whether the kernel has now forgotten the node.
     bool Forget(NodeId id, uint64_t lookups);
 
@@ -78,7 +83,7 @@ class NodeTable {
     // They may be repeated, and their ids may be zero.
     void Unlink(NodeId id);
     void Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
-                bool exchange);
+                bool exchange, uid_t uid);
 
     // Stores a value that identifies the file's contents, and returns the one before.
     uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
@@ -92,10 +97,10 @@ class NodeTable {
     uint64_t Hash(uint32_t parent, std::string_view name) const;
     uint32_t FindChild(uint32_t parent, std::string_view name) const;
     bool IsBelow(uint32_t index, uint32_t ancestor) const;
-    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower);
+    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower, uid_t uid);
     void Unindex(uint32_t index);
     void Detach(uint32_t index);
-    void Move(uint32_t index, const Entry& to);
+    void Move(uint32_t index, const Entry& to, uid_t uid);
     void Collect(uint32_t index);
 
     const HashKey key_ = RandomHashKey();

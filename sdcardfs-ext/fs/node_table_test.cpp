@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 #include <map>
 #include <memory>
@@ -18,15 +19,18 @@
 namespace android::sdcardfs {
 namespace {
 
+constexpr uid_t kApp = 10057;
+constexpr uid_t kOtherApp = 10058;
+
 class NodeTableTest : public testing::Test {
   protected:
     NodeId Look(NodeId parent, std::string_view name, uint64_t ino = 7) {
-        return table_->Remember({parent, name, name}, {ino, S_IFDIR}).value_or(0);
+        return table_->Remember({parent, name, name}, {ino, S_IFDIR}, kApp).value_or(0);
     }
     void Rename(NodeId parent, std::string_view name, NodeId to, std::string_view new_name,
                 bool exchange = false) {
         table_->Rename(table_->Find(parent, name), {parent, name, name}, table_->Find(to, new_name),
-                       {to, new_name, new_name}, exchange);
+                       {to, new_name, new_name}, exchange, kApp);
     }
     std::string Path(NodeId id) const {
         const auto node = table_->PathOf(id);
@@ -39,7 +43,7 @@ class NodeTableTest : public testing::Test {
 
 TEST_F(NodeTableTest, EachSpellingIsANodeOfTheSameFile) {
     const NodeId plain = Look(kRootNode, "abc");
-    const NodeId capital = *table_->Remember({kRootNode, "ABC", "abc"}, {7, S_IFDIR});
+    const NodeId capital = *table_->Remember({kRootNode, "ABC", "abc"}, {7, S_IFDIR}, kApp);
     EXPECT_EQ(Look(kRootNode, "abc"), plain);
     EXPECT_NE(capital, plain);
     EXPECT_EQ(Path(Look(capital, "x")), "abc/x");
@@ -59,7 +63,7 @@ TEST_F(NodeTableTest, ANodeLastsUntilItsLookupsAndChildrenAreGone) {
     Look(Look(kRootNode, "dir"), "file");
     EXPECT_EQ(Path(dir), "stale");
     EXPECT_EQ(Path(file), "stale");
-    EXPECT_EQ(CodeOf(table_->Remember({dir, "x", "x"}, {})), ESTALE);
+    EXPECT_EQ(CodeOf(table_->Remember({dir, "x", "x"}, {}, kApp)), ESTALE);
 }
 
 TEST_F(NodeTableTest, AnotherLowerFileIsAnotherNode) {
@@ -143,7 +147,7 @@ TEST_F(NodeTableTest, RepeatingARenameChangesNothing) {
     const NodeId a = Look(kRootNode, "a", 3);
     const NodeId b = Look(kRootNode, "b", 4);
     for (const bool exchange : {true, true, false, false}) {
-        table_->Rename(a, {kRootNode, "a", "a"}, b, {kRootNode, "b", "b"}, exchange);
+        table_->Rename(a, {kRootNode, "a", "a"}, b, {kRootNode, "b", "b"}, exchange, kApp);
         EXPECT_EQ(Path(a), "b");
         EXPECT_EQ(Path(b), exchange ? "a" : "a (unlinked)");
     }
@@ -180,6 +184,47 @@ TEST_F(NodeTableTest, ShrinksAgainWhenTheLastScatteredNodesGoButNotForEachNewOne
     }
     table_->Forget(Look(kRootNode, "new"), 1);
     EXPECT_FALSE(table_->Shrink());
+}
+
+TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
+    // Both spellings are kept, so each takes 528 bytes.
+    const std::string stored(NAME_MAX, 'n');
+    const auto look = [&](size_t number, uid_t uid) {
+        const std::string digits = std::to_string(number);
+        const std::string name = digits + stored.substr(digits.size());
+        return table_->Remember({kRootNode, name, stored}, {7, S_IFREG}, uid);
+    };
+    const NodeId plain = Look(kRootNode, "plain");
+    std::vector<NodeId> hoard;
+    while (const NodeId id = look(hoard.size(), kApp).value_or(0)) hoard.push_back(id);
+    EXPECT_NEAR(hoard.size(), (256 << 20) / 528, 2);
+
+    for (const bool taken_over : {false, true}) {
+        if (taken_over) TakeOver();
+        EXPECT_EQ(CodeOf(table_->Admit(kApp)), ENOMEM);
+        EXPECT_EQ(CodeOf(look(hoard.size(), kApp)), ENOMEM);
+        EXPECT_EQ(CodeOf(table_->Remember({kRootNode, "plain", "PLAIN"}, {7, S_IFDIR}, kApp)),
+                  ENOMEM);
+        EXPECT_EQ(Look(kRootNode, "plain"), plain);
+        EXPECT_TRUE(table_->Admit(kOtherApp).ok());
+    }
+
+    // A node that another uid renames becomes that one's.
+    table_->Rename(hoard[0], {kRootNode, "", ""}, 0, {kRootNode, "short", "short"}, false,
+                   kOtherApp);
+    EXPECT_TRUE(table_->Admit(kApp).ok());
+
+    for (size_t i = 0; i < 50000; i++) ASSERT_TRUE(look(hoard.size() + i, kOtherApp).ok()) << i;
+    EXPECT_EQ(CodeOf(table_->Admit(kApp)), ENOMEM);
+    for (size_t i = 1; i < 50000; i++) table_->Forget(hoard[i], 1);
+    EXPECT_TRUE(table_->Admit(kApp).ok());
+}
+
+TEST_F(NodeTableTest, OneUidCannotTakeEveryNode) {
+    size_t count = 0;
+    while (Look(kRootNode, std::to_string(count)) != 0) count++;
+    EXPECT_EQ(count, 1U << 22);
+    EXPECT_TRUE(table_->Remember({kRootNode, "other", "other"}, {7, S_IFREG}, kOtherApp).ok());
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ bool FileSystem::FinishRespelling(const Intent& intent) {
 
 void FileSystem::FollowRename(const Intent& intent) {
     nodes_->Rename(intent.from.node, intent.from.entry(), intent.to.node, intent.to.entry(),
-                   intent.kind == Intent::kExchange);
+                   intent.kind == Intent::kExchange, intent.uid);
 }
 
 ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
@@ -107,6 +107,7 @@ ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
     Intent intent;
     intent.kind = move.flags == RENAME_EXCHANGE ? Intent::kExchange : Intent::kRename;
     intent.ino = source.st.st_ino;
+    intent.uid = fuse_req_ctx(move.req)->uid;
     Entry to = {move.to.parent, move.to.name, move.to.name};
     if (target.ok() && move.flags == 0 &&
         TRY(IsRespelling(move.from.dir, source, move.to.dir, *target))) {
@@ -170,6 +171,7 @@ ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name
         // Files moved there would be hidden under the shared directory.
         if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
         if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
+        TRY(nodes_->Admit(fuse_req_ctx(req)->uid));
     }
 
     Move move = {req,

@@ -38,6 +38,7 @@ std::string ErrnoName(int error) {
         NAME(ENAMETOOLONG);
         NAME(ENODATA);
         NAME(ENOENT);
+        NAME(ENOMEM);
         NAME(ENOSPC);
         NAME(ENOSYS);
         NAME(ENOTCONN);
