@@ -6,7 +6,6 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include <atomic>
@@ -208,30 +207,36 @@ TEST_P(LayoutTest, MovedTreeLooksAsIfMadeThere) {
     EXPECT_EQ(Project(Lower(game + "made")).fsx_projid, 20057U);
 }
 
-class LayoutRaceTest : public LayoutTest {
-  protected:
-    void Prepare() override { UseEveryCpu(); }
-};
+using LayoutRaceTest = LayoutTest;
 INSTANTIATE_TIERS(LayoutRaceTest, AnyTier());
 
 // The lower file system gives the same errno for a file that is to hand its project down as it
 // does if it has no projects at all.
 TEST_P(LayoutRaceTest, FileThatTakesADirectorysNameDuringAMoveEndsNoAccounting) {
+    // On one CPU, each waking interrupts the daemon wherever it is.
+    constexpr useconds_t kPause = 500;
     const std::string own = "0/Android/data/com.example.game/";
     MakeAll(kGame, "0/Android/", {"", "data/"});
-    MakeAll(kGame, own, {"", "cache/", "tree/", "tree/a/", "tree/b"});
+    MakeAll(kGame, own, {"", "cache/", "tree/", "tree/a/"});
     const unique_fd tree = OpenFd(Lower(own + "tree"), O_PATH);
     const std::string paths[] = {Mounted(own + "tree"), Mounted(own + "cache/tree")};
 
     std::atomic<bool> done = false;
     InParallel(2, [&](int thread) {
         if (thread == 0) {
-            while (!done)
-                syscall(__NR_renameat2, tree.get(), "a", tree.get(), "b", RENAME_EXCHANGE);
+            // Not by renaming, which gives EXDEV while the tree's project is half changed.
+            while (!done) {
+                ASSERT_EQ(Outcome(unlinkat(tree.get(), "a", AT_REMOVEDIR)), "ok");
+                ASSERT_EQ(Outcome(mknodat(tree.get(), "a", S_IFREG | 0664, 0)), "ok");
+                usleep(kPause);
+                ASSERT_EQ(Outcome(unlinkat(tree.get(), "a", 0)), "ok");
+                ASSERT_EQ(Outcome(mkdirat(tree.get(), "a", 0775)), "ok");
+                usleep(kPause);
+            }
             return;
         }
         const As game(kGame);
-        for (int i = 0; i < Scaled(30); i++)
+        for (int i = 0; i < Scaled(200); i++)
             EXPECT_EQ(Rename(paths[i % 2], paths[1 - i % 2]), "ok");
         done = true;
     });
