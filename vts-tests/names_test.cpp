@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #include <map>
+#include <memory>
 #include <set>
 
 #include <android-base/strings.h>
@@ -251,6 +252,54 @@ TEST_P(ListingTest, LargeDirectoryIsWholeEvenWhileItIsEmptied) {
     closedir(dir);
     EXPECT_EQ(removed, kCount);
     EXPECT_EQ(List(fd.get()), "");
+}
+
+TEST_P(ListingTest, ResumesAfterItsNextEntryHasGoneAndAnotherHasListed) {
+    // What is left, with "." and "..", fills a page of the kernel's cache exactly.
+    constexpr int kCachedEntrySize = 32;
+    for (int i = 0; i < getpagesize() / kCachedEntrySize - 1; i++) PutShared(std::to_string(i), "");
+    const As app(kWriter);
+    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(Shared("").c_str()), closedir);
+    ASSERT_NE(dir, nullptr);
+    const auto rest = [&] {
+        std::vector<std::string> names;
+        while (const dirent* entry = readdir(dir.get())) names.emplace_back(entry->d_name);
+        return names;
+    };
+    // Of a file that is some way in.
+    long position = 0;
+    for (int i = 0;; i++) {
+        position = telldir(dir.get());
+        const dirent* entry = readdir(dir.get());
+        ASSERT_NE(entry, nullptr);
+        if (i >= 10 && entry->d_name[0] != '.') break;
+    }
+    seekdir(dir.get(), position);
+    std::vector<std::string> expected = rest();
+    ASSERT_FALSE(expected.empty());
+
+    ASSERT_EQ(Unlink(Shared(expected.front())), "ok");
+    expected.erase(expected.begin());
+    List(Shared(""));
+    seekdir(dir.get(), position);
+    EXPECT_EQ(rest(), expected);
+}
+
+TEST_P(ListingTest, DotDotFollowsAMove) {
+    PutDirectory("0/Download/from/moved");
+    PutDirectory("0/Download/to");
+    const auto parent_of = [&](const std::string& path) -> ino_t {
+        const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(Shared(path).c_str()), closedir);
+        ino_t parent = 0;
+        while (const dirent* entry = dir ? readdir(dir.get()) : nullptr) {
+            if (std::string_view(entry->d_name) == "..") parent = entry->d_ino;
+        }
+        return parent;
+    };
+    const As app(kWriter);
+    EXPECT_EQ(parent_of("from/moved"), StatOf(Shared("from")).st_ino);
+    ASSERT_EQ(Rename(Shared("from/moved"), Shared("to/moved")), "ok");
+    EXPECT_EQ(parent_of("to/moved"), StatOf(Shared("to")).st_ino);
 }
 
 }  // namespace

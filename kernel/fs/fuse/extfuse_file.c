@@ -256,7 +256,9 @@ static int extfuse_readdir_uncached(struct file *file, struct dir_context *ctx)
 
 static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 {
+	struct fuse_file *ff = file->private_data;
 	struct inode *dir = file_inode(file);
+	loff_t pos = ctx->pos;
 	int err;
 
 	err = extfuse_gate_inode(dir, file->f_path.dentry, FUSE_READDIR,
@@ -269,6 +271,14 @@ static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 
 	err = fuse_readdir(file, ctx);
 	extfuse_listing_put(dir);
+
+	/*
+	 * fuse_readdir() asks the server for a position that is not in the
+	 * cache, unless that ends on a page boundary: then it reports the end.
+	 */
+	if (!err && ctx->pos == pos && ff->readdir.pos != pos &&
+	    ff->readdir.cache_off && PAGE_ALIGNED(ff->readdir.cache_off))
+		return extfuse_readdir_uncached(file, ctx);
 	return err;
 }
 

@@ -40,7 +40,7 @@ static int extfuse_watch_event(struct fsnotify_mark *mark, u32 mask,
 	struct extfuse_conn *conn = watch->conn;
 
 	WRITE_ONCE(watch->version, extfuse_next_serial());
-	if (mask & FS_CREATE)
+	if (mask & (FS_CREATE | FS_MOVE_SELF))
 		return 0;
 
 	guard(spinlock)(&conn->prune_lock);
@@ -91,7 +91,9 @@ int extfuse_watch_start(struct extfuse_conn *conn, struct inode *dir,
 		return -ENOMEM;
 
 	fsnotify_init_mark(&watch->mark, extfuse_group);
-	watch->mark.mask = FS_CREATE | FS_DELETE | FS_MOVED_FROM | FS_MOVED_TO;
+	/* Moving the directory itself changes its ".." */
+	watch->mark.mask = FS_CREATE | FS_DELETE | FS_MOVED_FROM | FS_MOVED_TO |
+			   FS_MOVE_SELF;
 	watch->backing_dir = backing_dir;
 	watch->version = extfuse_next_serial();
 	refcount_inc(&conn->count);
