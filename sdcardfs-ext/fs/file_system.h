@@ -102,8 +102,8 @@ class FileSystem {
     // See Volume::DirectoryLock(). Taken last, after Locator::Moving().
     ErrnoOr<std::shared_mutex*> LockOf(NodeId directory) const;
 
-    ErrnoOr<fuse_entry_param> Remember(fuse_req_t req, const Entry& entry, const struct stat& st,
-                                       const Tag& tag);
+    ErrnoOr<fuse_entry_param> Remember(const Payer& payer, const Entry& entry,
+                                       const struct stat& st, const Tag& tag);
     ErrnoOr<void> ReplyEntry(fuse_req_t req, const fuse_entry_param& entry);
     void ReplyAttributes(fuse_req_t req, const struct stat& lower, const Tag& tag) const;
     double AttributeTimeout(const struct stat& st) const;

@@ -12,11 +12,11 @@ constexpr size_t kReserved = 1024;
 
 }  // namespace
 
-Ledger::Ledger(size_t limit) : shares_(limit - std::min(limit / 4, kReserved), 1) {}
+Ledger::Ledger(size_t limit) : shares_(limit - std::min(limit / 4, kReserved)) {}
 
 ErrnoOr<void> Ledger::Admit(uid_t uid) const {
     const std::lock_guard lock(mutex_);
-    if (!shares_.Admits(uid)) return Fail(EMFILE);
+    if (!shares_.Admits(uid, 1)) return Fail(EMFILE);
     return {};
 }
 

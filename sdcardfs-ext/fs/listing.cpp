@@ -91,6 +91,7 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
     const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
 
     const Tag dir_tag = TRY(guard_.TagOf(id));
+    const Payer payer = {fuse_req_ctx(req)->uid, Payer::kListed};
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
         if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
@@ -99,7 +100,7 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
         const std::shared_lock lock(*TRY(LockOf(id)));
         const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
         const fuse_entry_param param =
-                TRY(Remember(req, {id, entry.d_name, entry.d_name}, st, tag));
+                TRY(Remember(payer, {id, entry.d_name, entry.d_name}, st, tag));
         counted.push_back(param.ino);
         return param;
     };

@@ -27,11 +27,11 @@ void ReturnFreeMemory() {
 
 }  // namespace
 
-ErrnoOr<fuse_entry_param> FileSystem::Remember(fuse_req_t req, const Entry& entry,
+ErrnoOr<fuse_entry_param> FileSystem::Remember(const Payer& payer, const Entry& entry,
                                                const struct stat& st, const Tag& tag) {
     const struct stat shown = TRY(volume_.Shown(st, tag));
     fuse_entry_param param = {};
-    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown), fuse_req_ctx(req)->uid));
+    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown), payer));
     param.attr = guard_.Present(shown, tag);
     param.attr_timeout = AttributeTimeout(st);
     param.entry_timeout = guard_.gated() ? kForever : 0;
@@ -54,7 +54,8 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
     const auto found = volume_.lower.Find(dir, name);
     fuse_entry_param entry = {};
     if (found.ok()) {
-        entry = TRY(Remember(req, {parent, name, found->name}, found->st, tag));
+        entry = TRY(
+                Remember({fuse_req_ctx(req)->uid}, {parent, name, found->name}, found->st, tag));
     } else if (found.error() == ENOENT && guard_.gated()) {
         entry.entry_timeout = kForever;
     } else {
@@ -133,8 +134,8 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
         return Fail(assigned.error());
     }
     if (is_directory) TRY(MarkNoMedia(dir, name, tag));
-    return Remember(operation.req, {parent, name, name}, TRY(volume_.lower.StatChild(dir, name)),
-                    tag);
+    return Remember({uid, Payer::kAdmitted}, {parent, name, name},
+                    TRY(volume_.lower.StatChild(dir, name)), tag);
 }
 
 // As sdcard does, to keep the media scanner out of apps' own files.

@@ -29,13 +29,14 @@ NodeStore::NodeStore() {
 }
 
 void NodeStore::Tidy() {
-    std::vector<uint32_t> used;
+    slot_shares_.Clear();
+    cell_shares_.Clear();
     free_slots_ = std::vector<uint32_t>();
     Slot* const slots = memory_->slots.data();
     uint32_t next = 1;
     for (uint32_t index = 1; index < end(); index++) {
         if (slots[index].link == 0) continue;
-        used.push_back(slots[index].link);
+        Charge(slots[index].link);
         DiscardShared(slots + next, slots + index);
         for (; next < index; next++) free_slots_.push_back(next);
         next++;
@@ -45,26 +46,46 @@ void NodeStore::Tidy() {
     // The lowest are used first, which keeps the nodes on few pages.
     std::ranges::reverse(free_slots_);
 
-    std::ranges::sort(used);
-    TidyCells(used);
+    CompactCells();
 }
 
-void NodeStore::TidyCells(const std::vector<uint32_t>& used) {
-    free_cells_ = {};
-    slot_shares_.Clear();
-    cell_shares_.Clear();
+// Seldom enough to cost a constant for each change, and before the holes use up the spare room.
+bool NodeStore::WorthCompacting() const {
+    constexpr size_t kFewUnits = 4096;
+    const size_t holes = memory_->cells_end - 1 - cell_shares_.held();
+    return holes > kFewUnits + (cell_shares_.held() + end()) / 16;
+}
+
+// A cell is never copied over itself, since a kill would leave it in neither place. If the gap
+// before it is too small, it goes by way of the end, which widens the gap for all that follow.
+// That takes less than 2 * kMaxUnits there, however many processes it takes to finish.
+void NodeStore::CompactCells() {
+    struct Used {
+        uint32_t link;
+        uint32_t index;
+    };
+    std::vector<Used> used;
+    for (uint32_t index = 1; index < end(); index++) {
+        if (slot(index).link != 0) used.push_back({slot(index).link, index});
+    }
+    std::ranges::sort(used, {}, &Used::link);
+
     auto* const cells = memory_->cells.data();
     uint32_t next = 1;
-    for (const uint32_t link : used) {
-        DiscardShared(cells + next, cells + link);
-        while (next < link) {
-            const size_t units = std::min<size_t>(link - next, kMaxUnits);
-            free_cells_[units].push_back(next);
-            next += units;
+    uint32_t last = used.empty() ? 1 : used.back().link + cell(used.back().link).units();
+    for (size_t i = 0; i < used.size(); i++) {
+        const auto [link, index] = used[i];
+        const size_t units = cell(link).units();
+        const bool overlaps = link != next && link - next < units;
+        uint32_t& place = overlaps ? last : next;
+        if (place != link) {
+            std::copy_n(cells + link, units, cells + place);
+            slot(index).link = place;
         }
-        next = link + cell(link).units();
-        Charge(link);
+        if (overlaps) used.push_back({place, index});
+        place += units;
     }
+    free_cells_ = {};
     memory_->cells_end = next;
     DiscardShared(cells + next, cells + kMaxCellUnits);
 }
@@ -81,8 +102,12 @@ NodeStore::Cell& NodeStore::cell(uint32_t link) const {
     return *reinterpret_cast<Cell*>(&memory_->cells[link]);
 }
 
-ErrnoOr<void> NodeStore::Admit(uid_t uid) const {
-    if (!slot_shares_.Admits(uid) || !cell_shares_.Admits(uid)) return Fail(ENOMEM);
+ErrnoOr<void> NodeStore::Admit(const Payer& payer) const {
+    if (payer.need == Payer::kAdmitted) return {};
+    const size_t ratio = payer.need == Payer::kListed ? 1 : kShareRatio;
+    if (!slot_shares_.Admits(payer.uid, ratio) || !cell_shares_.Admits(payer.uid, ratio)) {
+        return Fail(ENOMEM);
+    }
     return {};
 }
 
@@ -112,8 +137,9 @@ ErrnoOr<uint32_t> NodeStore::AllocateCell(size_t units) {
         if (size > units) free_cells_[size - units].push_back(link + units);
         return link;
     }
+    if (WorthCompacting()) CompactCells();
     const uint32_t link = memory_->cells_end;
-    if (link + units > kMaxCellUnits) return Fail(ENOMEM);
+    if (link + units > kMaxCellUnits - 2 * kMaxUnits) return Fail(ENOMEM);
     memory_->cells_end += units;
     return link;
 }

@@ -14,6 +14,20 @@
 
 namespace android::sdcardfs {
 
+// Whose share of the table a node counts against, and how much of that share it may use.
+struct Payer {
+    enum Need : uint8_t {
+        // Nobody has asked for the node yet, so it leaves room for those that they do ask for.
+        kListed,
+        kAsked,
+        // Admitted before the lower tree was changed, and so never refused.
+        kAdmitted,
+    };
+
+    uid_t uid;
+    Need need = kAsked;
+};
+
 // The memory of a node table: shared, and with no pointers in it, so that another process can take
 // it over. Its owner may be killed between any two instructions, because each change takes effect
 // with one store, to Slot::link, and the free lists and shares are worked out again from the links
@@ -32,7 +46,8 @@ class NodeStore {
         uint32_t children;
     };
 
-    // Where a node is. The names have the same length, and point into the store.
+    // Where a node is. The names have the same length, and point into the store until its next
+    // change.
     struct Link {
         uint32_t parent;
         std::string_view name;
@@ -44,15 +59,16 @@ class NodeStore {
 
     NodeStore();
 
-    // Works the free lists and shares out again, and gives back the pages that no node is on.
+    // Works the free lists and shares out again, moves the names together, and gives back the pages
+    // that no node is on.
     void Tidy();
 
     // Slots from 1 up to, but not including, this one have been used.
     uint32_t end() const;
     Slot& slot(uint32_t index) const;
 
-    // Gives ENOMEM once `uid` has used its share of the nodes or of the room for names.
-    ErrnoOr<void> Admit(uid_t uid) const;
+    // Gives ENOMEM once the uid has used its share of the nodes or of the room for names.
+    ErrnoOr<void> Admit(const Payer& payer) const;
 
     // The slot stays free until it is given a link.
     ErrnoOr<uint32_t> AllocateSlot();
@@ -69,11 +85,15 @@ class NodeStore {
     static constexpr size_t kUnit = 16;
     static constexpr size_t kMaxUnits = 33;
 
-    // A uid that is alone gets eight ninths: 2^22 nodes, or 2^24 units. Until then this is only
-    // address space, since pages are allocated as they are first used.
+    // A uid that is alone gets eight ninths of what is shared out: 2^22 nodes, or 2^24 units.
     static constexpr uint32_t kShareRatio = 8;
-    static constexpr uint32_t kMaxSlots = (1U << 22) / kShareRatio * (kShareRatio + 1);
-    static constexpr uint32_t kMaxCellUnits = (1U << 24) / kShareRatio * (kShareRatio + 1);
+    static constexpr uint32_t kSharedSlots = (1U << 22) / kShareRatio * (kShareRatio + 1);
+    static constexpr uint32_t kSharedUnits = (1U << 24) / kShareRatio * (kShareRatio + 1);
+
+    // Only address space: pages are allocated as they are first used. What is not shared out is
+    // for requests that were admitted at once, and for the holes between cells.
+    static constexpr uint32_t kMaxSlots = kSharedSlots + 1024;
+    static constexpr uint32_t kMaxCellUnits = kSharedUnits + kSharedUnits / 8;
 
     struct Memory {
         uint32_t slots_end;
@@ -87,13 +107,14 @@ class NodeStore {
     ErrnoOr<uint32_t> AllocateCell(size_t units);
     void Charge(uint32_t link);
     void FreeCell(uint32_t link);
-    void TidyCells(const std::vector<uint32_t>& used);
+    bool WorthCompacting() const;
+    void CompactCells();
 
     Shared<Memory> memory_;
     std::vector<uint32_t> free_slots_;
     std::array<std::vector<uint32_t>, kMaxUnits + 1> free_cells_;
-    Shares slot_shares_{kMaxSlots, kShareRatio};
-    Shares cell_shares_{kMaxCellUnits, kShareRatio};
+    Shares slot_shares_{kSharedSlots};
+    Shares cell_shares_{kSharedUnits};
 };
 
 }  // namespace android::sdcardfs

@@ -87,7 +87,6 @@ bool NodeTable::IsBelow(uint32_t index, uint32_t ancestor) const {
 
 ErrnoOr<uint32_t> NodeTable::Add(uint32_t parent, const Entry& entry, const LowerId& lower,
                                  uid_t uid) {
-    TRY(store_.Admit(uid));
     const uint32_t index = TRY(store_.AllocateSlot());
     NodeStore::Slot& slot = store_.slot(index);
     slot.lookups = 0;
@@ -152,10 +151,10 @@ void NodeTable::Collect(uint32_t index) {
 
 ErrnoOr<void> NodeTable::Admit(uid_t uid) const {
     const std::shared_lock lock(mutex_);
-    return store_.Admit(uid);
+    return store_.Admit({uid});
 }
 
-ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, uid_t uid) {
+ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, const Payer& payer) {
     const std::unique_lock lock(mutex_);
     const uint32_t parent = IndexOf(entry.parent);
     if (parent == 0) return Fail(ESTALE);
@@ -163,10 +162,11 @@ ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, ui
     uint32_t index = FindChild(parent, entry.name);
     if (index == 0 || LowerId{store_.slot(index).lower_ino, store_.slot(index).type} != lower) {
         Detach(index);
-        index = TRY(Add(parent, entry, lower, uid));
+        TRY(store_.Admit(payer));
+        index = TRY(Add(parent, entry, lower, payer.uid));
     } else if (store_.GetLink(index).lower_name != entry.lower_name) {
-        TRY(store_.Admit(uid));
-        TRY(store_.SetLink(index, {parent, entry.name, entry.lower_name, false, uid}));
+        TRY(store_.Admit(payer));
+        TRY(store_.SetLink(index, {parent, entry.name, entry.lower_name, false, payer.uid}));
     }
     store_.slot(index).lookups++;
     return IdOf(index);

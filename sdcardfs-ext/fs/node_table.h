@@ -68,8 +68,8 @@ class NodeTable {
     ErrnoOr<void> Admit(uid_t uid) const;
 
     // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
-    // A node that is known already takes nothing from the share of `uid`.
-    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower, uid_t uid);
+    // A node that is known already, with that lower name, costs the payer nothing.
+    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower, const Payer& payer);
     // Returns whether the kernel has now forgotten the node.
     bool Forget(NodeId id, uint64_t lookups);
 

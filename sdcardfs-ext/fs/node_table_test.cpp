@@ -7,6 +7,7 @@
 
 #include <climits>
 #include <csignal>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
@@ -22,10 +23,35 @@ namespace {
 constexpr uid_t kApp = 10057;
 constexpr uid_t kOtherApp = 10058;
 
+std::string Padded(size_t number, size_t length) {
+    std::string name = std::to_string(number);
+    name.resize(length, '-');
+    return name;
+}
+
+// Repeats `step` in another process, and kills that some time after the first.
+void KillWhile(useconds_t delay, const std::function<void()>& step) {
+    unique_fd started;
+    unique_fd tell;
+    ASSERT_TRUE(base::Pipe(&started, &tell));
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    while (child == 0) {
+        step();
+        tell.reset();
+    }
+    tell.reset();
+    char end = 0;
+    ASSERT_EQ(read(started.get(), &end, 1), 0);
+    usleep(delay);
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+}
+
 class NodeTableTest : public testing::Test {
   protected:
     NodeId Look(NodeId parent, std::string_view name, uint64_t ino = 7) {
-        return table_->Remember({parent, name, name}, {ino, S_IFDIR}, kApp).value_or(0);
+        return table_->Remember({parent, name, name}, {ino, S_IFDIR}, {kApp}).value_or(0);
     }
     void Rename(NodeId parent, std::string_view name, NodeId to, std::string_view new_name,
                 bool exchange = false) {
@@ -36,6 +62,9 @@ class NodeTableTest : public testing::Test {
         const auto node = table_->PathOf(id);
         return node.ok() ? node->path + (node->unlinked ? " (unlinked)" : "") : "stale";
     }
+    void GiveName(NodeId id, std::string_view name) {
+        table_->Rename(id, {kRootNode, "", ""}, 0, {kRootNode, name, name}, false, kApp);
+    }
     void TakeOver() { table_->Resume(); }
 
     std::unique_ptr<NodeTable> table_ = std::make_unique<NodeTable>(LowerId{2, S_IFDIR});
@@ -43,7 +72,7 @@ class NodeTableTest : public testing::Test {
 
 TEST_F(NodeTableTest, EachSpellingIsANodeOfTheSameFile) {
     const NodeId plain = Look(kRootNode, "abc");
-    const NodeId capital = *table_->Remember({kRootNode, "ABC", "abc"}, {7, S_IFDIR}, kApp);
+    const NodeId capital = *table_->Remember({kRootNode, "ABC", "abc"}, {7, S_IFDIR}, {kApp});
     EXPECT_EQ(Look(kRootNode, "abc"), plain);
     EXPECT_NE(capital, plain);
     EXPECT_EQ(Path(Look(capital, "x")), "abc/x");
@@ -63,7 +92,7 @@ TEST_F(NodeTableTest, ANodeLastsUntilItsLookupsAndChildrenAreGone) {
     Look(Look(kRootNode, "dir"), "file");
     EXPECT_EQ(Path(dir), "stale");
     EXPECT_EQ(Path(file), "stale");
-    EXPECT_EQ(CodeOf(table_->Remember({dir, "x", "x"}, {}, kApp)), ESTALE);
+    EXPECT_EQ(CodeOf(table_->Remember({dir, "x", "x"}, {}, {kApp})), ESTALE);
 }
 
 TEST_F(NodeTableTest, AnotherLowerFileIsAnotherNode) {
@@ -116,27 +145,14 @@ TEST_F(NodeTableTest, SurvivesItsProcessBeingKilledAtAnyMoment) {
     const NodeId mover = Look(kRootNode, "a");
     std::minstd_rand random(1);
     for (int round = 0; round < 50; round++) {
-        unique_fd started;
-        unique_fd tell;
-        ASSERT_TRUE(base::Pipe(&started, &tell));
-        const pid_t child = fork();
-        ASSERT_GE(child, 0);
-        while (child == 0) {
+        ASSERT_NO_FATAL_FAILURE(KillWhile(random() % 500, [&] {
             const NodeId dir = Look(kRootNode, std::string(1 + random() % 255, 'd'));
             const NodeId file = Look(dir, std::to_string(random()));
             table_->Forget(dir, 1);
             table_->Forget(file, 1);
             const std::string name = table_->LowerNameOf(mover).value_or("");
             Rename(kRootNode, name, kRootNode, name == "a" ? "the other name" : "a");
-            tell.reset();
-        }
-        tell.reset();
-        char end = 0;
-        ASSERT_EQ(read(started.get(), &end, 1), 0);
-        usleep(random() % 500);
-        kill(child, SIGKILL);
-        waitpid(child, nullptr, 0);
-
+        }));
         TakeOver();
         ASSERT_EQ(Path(kept), "dir/kept");
         ASSERT_TRUE(Path(mover) == "a" || Path(mover) == "the other name") << Path(mover);
@@ -192,7 +208,7 @@ TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
     const auto look = [&](size_t number, uid_t uid) {
         const std::string digits = std::to_string(number);
         const std::string name = digits + stored.substr(digits.size());
-        return table_->Remember({kRootNode, name, stored}, {7, S_IFREG}, uid);
+        return table_->Remember({kRootNode, name, stored}, {7, S_IFREG}, {uid});
     };
     const NodeId plain = Look(kRootNode, "plain");
     std::vector<NodeId> hoard;
@@ -203,7 +219,7 @@ TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
         if (taken_over) TakeOver();
         EXPECT_EQ(CodeOf(table_->Admit(kApp)), ENOMEM);
         EXPECT_EQ(CodeOf(look(hoard.size(), kApp)), ENOMEM);
-        EXPECT_EQ(CodeOf(table_->Remember({kRootNode, "plain", "PLAIN"}, {7, S_IFDIR}, kApp)),
+        EXPECT_EQ(CodeOf(table_->Remember({kRootNode, "plain", "PLAIN"}, {7, S_IFDIR}, {kApp})),
                   ENOMEM);
         EXPECT_EQ(Look(kRootNode, "plain"), plain);
         EXPECT_TRUE(table_->Admit(kOtherApp).ok());
@@ -220,11 +236,51 @@ TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
     EXPECT_TRUE(table_->Admit(kApp).ok());
 }
 
+TEST_F(NodeTableTest, HolesThatRenamesLeaveAreUsedAgain) {
+    // Each length fits no hole of those before it. All of them together exceed the table.
+    constexpr size_t kNodes = 150000;
+    std::vector<NodeId> ids(kNodes);
+    for (size_t i = 0; i < kNodes; i++) ids[i] = Look(kRootNode, std::to_string(i));
+    for (size_t length = NAME_MAX % 16; length <= NAME_MAX; length += 16) {
+        for (size_t i = 0; i < kNodes; i++) GiveName(ids[i], Padded(i, length));
+    }
+    for (size_t i = 0; i < kNodes; i++) ASSERT_EQ(Path(ids[i]), Padded(i, NAME_MAX));
+    EXPECT_NE(Look(kRootNode, std::string(NAME_MAX, 'n')), 0U);
+}
+
+TEST_F(NodeTableTest, SurvivesBeingKilledWhileItMovesNames) {
+    constexpr size_t kNodes = 2000;
+    std::vector<NodeId> ids(kNodes);
+    static constexpr std::array<size_t, 2> kLengths = {4, NAME_MAX};
+    for (size_t i = 0; i < kNodes; i++) ids[i] = Look(kRootNode, Padded(i, kLengths[i % 2]));
+    for (size_t round = 0; round < 300; round++) {
+        std::minstd_rand random(round + 1);
+        ASSERT_NO_FATAL_FAILURE(KillWhile(round * 2, [&] {
+            // A short name leaves a gap that is smaller than the name after it.
+            const size_t i = random() % kNodes;
+            GiveName(ids[i], Padded(i, kLengths[random() % kLengths.size()]));
+            TakeOver();
+        }));
+        TakeOver();
+        for (size_t i = 0; i < kNodes; i++) {
+            const std::string name = Path(ids[i]);
+            ASSERT_TRUE(name == Padded(i, kLengths[0]) || name == Padded(i, kLengths[1])) << name;
+        }
+    }
+}
+
 TEST_F(NodeTableTest, OneUidCannotTakeEveryNode) {
     size_t count = 0;
-    while (Look(kRootNode, std::to_string(count)) != 0) count++;
+    const auto remember = [&](Payer::Need need) {
+        const std::string name = std::to_string(count);
+        return table_->Remember({kRootNode, name, name}, {7, S_IFDIR}, {kApp, need}).ok();
+    };
+    while (remember(Payer::kListed)) count++;
+    EXPECT_EQ(count, (1U << 22) / 16 * 9) << "a listing stops at half of the table";
+    while (remember(Payer::kAsked)) count++;
     EXPECT_EQ(count, 1U << 22);
-    EXPECT_TRUE(table_->Remember({kRootNode, "other", "other"}, {7, S_IFREG}, kOtherApp).ok());
+    EXPECT_TRUE(remember(Payer::kAdmitted));
+    EXPECT_TRUE(table_->Remember({kRootNode, "other", "other"}, {7, S_IFREG}, {kOtherApp}).ok());
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 
 namespace android::sdcardfs {
 
-bool Shares::Admits(uid_t uid) const {
+bool Shares::Admits(uid_t uid, size_t ratio) const {
     if (held_ >= capacity_) return false;
     const auto own = held_by_.find(uid);
-    return own == held_by_.end() || own->second < ratio_ * (capacity_ - held_);
+    return own == held_by_.end() || own->second < ratio * (capacity_ - held_);
 }
 
 void Shares::Take(uid_t uid, size_t amount) {

@@ -12,10 +12,12 @@ namespace android::sdcardfs {
 // Shares something out among uids, so that none can take the last of it. Not thread-safe.
 class Shares {
   public:
-    // A uid may have more until it holds `ratio` times what remains free.
-    Shares(size_t capacity, size_t ratio) : capacity_(capacity), ratio_(ratio) {}
+    explicit Shares(size_t capacity) : capacity_(capacity) {}
 
-    bool Admits(uid_t uid) const;
+    size_t held() const { return held_; }
+
+    // A uid may have more until it holds `ratio` times what remains free.
+    bool Admits(uid_t uid, size_t ratio) const;
     // Counts it whether or not the uid was admitted.
     void Take(uid_t uid, size_t amount);
     void Return(uid_t uid, size_t amount);
@@ -23,7 +25,6 @@ class Shares {
 
   private:
     const size_t capacity_;
-    const size_t ratio_;
     std::unordered_map<uid_t, size_t> held_by_;
     size_t held_ = 0;
 };
