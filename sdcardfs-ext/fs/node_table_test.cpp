@@ -213,7 +213,7 @@ TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
     const NodeId plain = Look(kRootNode, "plain");
     std::vector<NodeId> hoard;
     while (const NodeId id = look(hoard.size(), kApp).value_or(0)) hoard.push_back(id);
-    EXPECT_NEAR(hoard.size(), (256 << 20) / 528, 2);
+    EXPECT_NEAR(hoard.size(), (256 << 20) / 528.0, 2);
 
     for (const bool taken_over : {false, true}) {
         if (taken_over) TakeOver();
