@@ -14,6 +14,7 @@ target_link_libraries(sdcardfs-ext-loader PRIVATE extfuse_loader)
 add_library(sdcardfs_ext_common STATIC
     common/control_socket.cpp
     common/files.cpp
+    common/heap.cpp
     common/mount_info.cpp
     common/names_of.cpp
     common/shared.cpp

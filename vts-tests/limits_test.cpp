@@ -162,7 +162,7 @@ TEST_P(LimitsTest, AWalkNeedsNoDescriptorsAndItsMemoryComesBack) {
     EXPECT_TRUE(FallsTo([&] { return Nodes(); }, 10)) << Nodes();
     // A small walk takes less than the threads' buffers do.
     if (FullSize()) {
-        EXPECT_TRUE(FallsTo([&] { return ResidentKibibytes(daemon); }, (3 * before + peak) / 4));
+        EXPECT_TRUE(FallsTo([&] { return ResidentKibibytes(daemon); }, (5 * before + peak) / 6));
     }
     printf("%d files: %ld nodes and then %ld; %ld KiB before, %ld at the peak and %ld after\n",
            walked, nodes, Nodes(), before, peak, ResidentKibibytes(daemon));

@@ -7,6 +7,7 @@
 
 #include <android-base/logging.h>
 
+#include "common/heap.h"
 #include "daemon/daemon.h"
 #include "daemon/launcher.h"
 #include "daemon/logging.h"
@@ -32,6 +33,7 @@ Result<int> Serve(const Options& options) {
 }
 
 int Main(int argc, char** argv) {
+    ConfigureHeap();
     OpenStandardStreams();
     InitLogging(argv);
 

@@ -3,11 +3,11 @@
 // Looking up, making and removing names.
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "common/heap.h"
 #include "fs/file_system.h"
 
 namespace android::sdcardfs {
@@ -16,14 +16,6 @@ namespace {
 // The kernel takes a cached entry for granted for this long, unless it has a gate and backing
 // inodes to check it with. Without them each caller has to ask.
 constexpr double kForever = 1e9;
-
-void ReturnFreeMemory() {
-#ifdef __BIONIC__
-    mallopt(M_PURGE, 0);
-#elif defined(__GLIBC__)
-    malloc_trim(0);
-#endif
-}
 
 }  // namespace
 
