@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from tools import apt, build, cache, libraries, paths
+from tools.guest import kernel_choice
+from tools.guest.config import Guest
 from tools.process import capture, run
 
 _PEERS = ("bindfs", "mergerfs")
+_TARGETS = ("programs", "stackfs")
 
 
 def bench(argv: Sequence[str]) -> NoReturn:
@@ -33,7 +36,9 @@ def _prepare(argv: Sequence[str]) -> None:
         parser.add_argument(name)
     for name in ("--profile", "--list", "--help", "-h"):
         parser.add_argument(name, action="store_true")
+    kernel_choice.add_options(parser)
     given, _ = parser.parse_known_args(argv)
+    kernel_choice.adopt(given)
     if given.list or given.help or given.h:
         return
     if given.target == "adb" or given.app or given.serial:
@@ -41,7 +46,11 @@ def _prepare(argv: Sequence[str]) -> None:
             apt.install(["adb"])
         return
     on_host = given.target == "host"
-    build.build(["programs", "stackfs", *([] if on_host else [build.KERNEL_TARGET])])
+    if on_host:
+        build.build(_TARGETS)
+    else:
+        kernel_choice.current().require_x86_64("the benchmark")
+        build.build_for(Guest([]), _TARGETS)
     apt.install([*_PEERS, *["fio"] * on_host, *["linux-perf"] * given.profile])
     with build.output_lock():
         link = paths.bin_dir() / "passthrough_hp"

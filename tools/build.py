@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from tools import apt, cache, cross, fuse_module, libraries, linux, paths, precompiled, whole_kernel
+from tools import apt, cache, cross, fuse_module, libraries, linux, paths, precompiled
 from tools.arch import ARM64, X86_64, Arch
+from tools.guest.config import Guest
 from tools.process import JOBS, DevError, run
 
 # Enough for the kernel and the libraries, which then build while the large packages install.
@@ -57,16 +58,27 @@ def build(targets: Sequence[str] = ()) -> None:
                 driver.result()
 
 
-def build_for_arm(arch: Arch) -> None:
-    """Builds the arm64 kernel and programs, and the guest tests for `arch`."""
+def build_for(guest: Guest, targets: Sequence[str] = ("all",)) -> None:
+    """Builds the kernel that `guest` boots, and CMake targets. For Arm, those are fixed."""
+    if guest.arch is X86_64:
+        needs_driver = guest.has_debians_kernel and guest.patched
+        build([*targets, *[KERNEL_TARGET] * needs_driver])
+    else:
+        # Brings the tools and the lists of tests, and compiles nothing.
+        build(["build.ninja"])
+        _build_for_arm(guest.arch)
+    if guest.built_kernel:
+        guest.built_kernel.build()
+
+
+def _build_for_arm(arch: Arch) -> None:
+    """Builds the arm64 programs, and the guest tests for `arch`."""
     with output_lock():
-        prepare_host()
-        apt.install([*_LATE_PACKAGES, "qemu-system-arm"])
+        apt.install(["qemu-system-arm"])
         for each in dict.fromkeys((ARM64, arch)):
             _configure(each.out_dir, cross.cmake_settings(each))
         _ninja(ARM64.out_dir, ["programs"])
         _ninja(arch.out_dir, ["guest-tests"])
-    whole_kernel.ARM64.build()
 
 
 def build_sanitized(out_dir: Path, sanitizers: str, targets: Sequence[str]) -> None:
@@ -77,6 +89,11 @@ def build_sanitized(out_dir: Path, sanitizers: str, targets: Sequence[str]) -> N
     with cache.locked(out_dir / ".lock"):
         _configure(out_dir, {**_native_settings(flags), "SANITIZE": ";".join(flags)})
         _ninja(out_dir, targets)
+
+
+def test_programs(place: str) -> list[str]:
+    """The programs of add_host_test() or add_guest_test(), once CMake has run."""
+    return (paths.cmake_dir() / f"{place}_tests.txt").read_text().split()
 
 
 def _native_settings(flags: Sequence[str] = ()) -> dict[str, Path]:

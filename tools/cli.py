@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import apt, arch, bench, build, demo, dist, lint, series, suite, whole_kernel
-from tools.guest import qemu
-from tools.guest.config import DEFAULT_TIMEOUT, Guest
+from tools import apt, arch, bench, build, demo, dist, lint, linux, series, suite
+from tools.guest import kernel_choice, qemu
+from tools.guest.config import DEFAULT_TIMEOUT, FLAVOURS, Guest
 from tools.process import DevError, report, say
 from tools.results import Results
 
@@ -22,6 +22,7 @@ def main(argv: Sequence[str]) -> int:
     # Every uid in the guest runs what is built here.
     os.umask(0o022)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    kernel_choice.adopt(arguments)
     try:
         return int(arguments.action(arguments) or 0)
     except DevError as error:
@@ -46,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("demo", help="launch a game on ext4 and in each tier")
     sub.add_argument("--obb", type=Path, metavar="FILE", help="your own OBB, in zip format")
+    kernel_choice.add_options(sub)
     sub.set_defaults(action=lambda arguments: demo.demo(arguments.obb))
 
     sub = commands.add_parser("bench", help="measure in the guest, on the host or on a device")
@@ -53,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("test", help="build, lint and run the tests")
     sub.add_argument("--full", action="store_true", help="add the slow checks")
+    kernel_choice.add_options(sub)
     sub.add_argument("only", nargs="*", metavar="STAGE", help="part of a name; default: all")
     sub.set_defaults(action=lambda arguments: suite.test(full=arguments.full, only=arguments.only))
 
@@ -69,8 +72,9 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("vm", help="run a command as root in the test guest")
     sub.add_argument("--count", action="store_true", help="make the clock count instructions")
-    sub.add_argument("--arch", choices=arch.BY_NAME, default=arch.X86_64.name)
-    sub.add_argument("--kernel", choices=("patched", "stock", "debug"), default="patched")
+    sub.add_argument("--arch", choices=arch.BY_NAME, help="default: x86_64, or the image's")
+    sub.add_argument("--kernel", choices=FLAVOURS, default="patched")
+    kernel_choice.add_options(sub)
     sub.add_argument("--cpus", type=_positive, metavar="N", help="default: 2, or 1 with --count")
     sub.add_argument(
         "--timeout",
@@ -95,6 +99,12 @@ def _parser() -> argparse.ArgumentParser:
     sub.set_defaults(action=lambda _: print(dist.pack()))
 
     sub = commands.add_parser("series", help="write the kernel patches for git am")
+    sub.add_argument(
+        "--target",
+        choices=series.TARGETS,
+        default=linux.DEFAULT_VERSION,
+        help="the kernel to be patched; default: %(default)s",
+    )
     sub.add_argument("directory", type=Path, metavar="DIR")
     sub.set_defaults(action=_series)
     return parser
@@ -117,37 +127,32 @@ def _vm(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise DevError("name a command to run, as in: ./dev vm -- uname -r")
+    choice = kernel_choice.current()
     guest = Guest(
         command,
-        arch=arch.BY_NAME[arguments.arch],
-        patched=arguments.kernel != "stock",
-        debug=arguments.kernel == "debug",
+        arch=arch.BY_NAME[arguments.arch] if arguments.arch else choice.arch,
+        flavour=arguments.kernel,
         loader=not arguments.no_loader,
         boot_args=arguments.boot_arg,
         count=arguments.count,
         cpus=arguments.cpus or (1 if arguments.count else 2),
         timeout=arguments.timeout,
     )
-    if guest.arch is not arch.X86_64 and arguments.kernel != "patched":
+    if choice.image:
+        if guest.arch.system is not choice.arch:
+            raise DevError(f"{choice.image} is for {choice.arch.name}, not {guest.arch.name}")
+        if guest.flavour not in ("patched", "stock"):
+            raise DevError("with --kernel-image, --kernel is patched or stock: say which yours is")
+    elif guest.arch is not arch.X86_64 and arguments.kernel != "patched":
         raise DevError(
             f"there is no {arguments.kernel} kernel for {guest.arch.name}: use --arch x86_64"
         )
     if not arguments.no_build:
-        _build_for(guest)
+        build.build_for(guest)
     return qemu.run(guest)
-
-
-def _build_for(guest: Guest) -> None:
-    if guest.debug:
-        build.build(["all"])
-        whole_kernel.DEBUG.build()
-    elif guest.arch is arch.X86_64:
-        build.build([build.KERNEL_TARGET, "all"] if guest.patched else ["all"])
-    else:
-        build.build_for_arm(guest.arch)
 
 
 def _series(arguments: argparse.Namespace) -> None:
     apt.install(["git"])
-    for patch in series.export(arguments.directory):
+    for patch in series.export(arguments.directory, series.TARGETS[arguments.target]):
         print(patch)

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tools import apt, cache, libraries, whole_kernel
+from tools import apt, cache, libraries, linux, whole_kernel
 from tools.arch import ARM64, ARMHF, Arch
 from tools.process import JOBS, run
 
@@ -84,7 +84,7 @@ endian = 'little'
 
 
 def _libbpf(arch: Arch) -> Path:
-    source = whole_kernel.ARM64.source_tree()
+    source = whole_kernel.arm64(linux.DEFAULT_VERSION).source_tree()
     compiler = " ".join(_compiler(arch))
 
     def produce(prefix: Path) -> None:

@@ -20,19 +20,19 @@ def demo(obb: Path | None) -> int:
         size = space_needed(obb)
         needs.append(obb.resolve())
         command += ["--obb", str(obb.resolve())]
-    build.build([build.KERNEL_TARGET, *_PROGRAMS])
-    say("booting the guest")
-    return qemu.run(
-        Guest(
-            command,
-            count=True,
-            cpus=1,
-            timeout=DEFAULT_TIMEOUT * (1 + size // GIB),
-            data_size=DEFAULT_DATA_SIZE + size,
-            cwd=paths.ROOT,
-            needs=needs,
-        )
+    guest = Guest(
+        command,
+        count=True,
+        cpus=1,
+        timeout=DEFAULT_TIMEOUT * (1 + size // GIB),
+        data_size=DEFAULT_DATA_SIZE + size,
+        cwd=paths.ROOT,
+        needs=needs,
     )
+    guest.choice.require_x86_64("the demo")
+    build.build_for(guest, _PROGRAMS)
+    say("booting the guest")
+    return qemu.run(guest)
 
 
 def space_needed(obb: Path) -> int:

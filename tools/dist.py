@@ -29,7 +29,7 @@ def pack() -> Path:
         top = Path(name, _NAME)
         shutil.copytree(_FILES, top)
         _fill_prefix(top / "files")
-        series.export(top / "kernel-patches")
+        series.export(top / "kernel-patches", linux.DEFAULT_VERSION)
         owner = ["--owner=0", "--group=0", "--mode=go-w,a+rX"]
         run(["tar", "-czf", archive.name, "--sort=name", *owner, _NAME], cwd=top.parent)
         top.with_name(archive.name).replace(archive)

@@ -47,13 +47,18 @@ def build(*, extfuse: bool = True) -> None:
             run(["strip", "--strip-debug", "-o", stripped, linked])
             stripped.replace(module)
 
-    patches = [patch.read_bytes() for patch in series.patches()]
+    patches = [patch.read_bytes() for patch in series.patches(linux.DEFAULT_VERSION)]
     key = cache.digest(headers, _KBUILD, series.new_files(), patches)
     cache.if_changed(module.with_suffix(".stamp"), key, compile_module)
 
 
 def _update_sources(tree: Path) -> None:
-    files = {**series.patched_tree(series.pristine_tree()), "fs/fuse/Kbuild": _KBUILD.encode()}
+    version = linux.DEFAULT_VERSION
+    pristine = series.pristine_tree(version)
+    patched = series.patched_tree(pristine, version)
+    # Other headers must be those that Debian built its kernel with.
+    files = {n: c for n, c in patched.items() if n.startswith("fs/fuse/") or c != pristine.get(n)}
+    files["fs/fuse/Kbuild"] = _KBUILD.encode()
     # The boot option that disables the built-in driver's init function would match ours by name.
     files["fs/fuse/inode.c"] = re.sub(rb"\bfuse_init\b", b"fuse_ext_init", files["fs/fuse/inode.c"])
     series.replace_files(tree, files)

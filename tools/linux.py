@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Debian's prebuilt Linux 6.12, unpacked into the cache and never installed."""
+"""Debian's Linux sources and its prebuilt 6.12, unpacked into the cache and never installed."""
 
 import lzma
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from tools import apt, cache
 from tools.process import pipeline, run
 
-_SOURCE_PACKAGE = "linux-source-6.12"
+VERSIONS = ("6.1", "6.12")
+# The prebuilt one. Its sources also give libbpf, checkpatch and the headers for user space.
+DEFAULT_VERSION = "6.12"
 
 # In load order.
 GUEST_MODULES = (
@@ -17,13 +20,18 @@ GUEST_MODULES = (
     *("loop", "fat", "vfat", "nls_cp437", "nls_ascii", "nls_utf8"),
 )
 
-# What kernel/patches may change.
+# What the patches in kernel/ may change.
 PATCHABLE = (
     "Documentation/filesystems/index.rst",
     "Documentation/userspace-api/ioctl/ioctl-number.rst",
     "MAINTAINERS",
     "fs/fuse",
+    "fs/notify/inotify/inotify_user.c",
+    "include/linux/bpf.h",
+    "include/linux/dcache.h",
+    "include/linux/fsnotify.h",
     "include/uapi/linux/fuse.h",
+    "kernel/bpf",
 )
 
 _SOURCE_TOOLS = (
@@ -48,7 +56,7 @@ def packages() -> Path:
             f"linux-headers-{abi}-amd64",
             f"linux-headers-{abi}-common",
             f"linux-kbuild-{abi}",
-            _SOURCE_PACKAGE,
+            "linux-source-6.12",
             "busybox-static",
         ]
 
@@ -62,39 +70,42 @@ def _deb(pattern: str) -> Path:
     return next(packages().glob(f"{pattern}_*.deb"))
 
 
-def source_package() -> Path:
-    return _deb(_SOURCE_PACKAGE)
+def source_package(version: str = DEFAULT_VERSION) -> Path:
+    name = f"linux-source-{version}"
+    if version == DEFAULT_VERSION:
+        return _deb(name)
+
+    def produce(directory: Path) -> None:
+        apt.download(lambda: [name], directory)
+
+    downloaded = cache.step("linux-source-package", f"downloading Linux {version}", produce, name)
+    return next(downloaded.glob("*.deb"))
 
 
-def unpack_source(directory: Path) -> None:
+def unpack_source(version: str, directory: Path, parts: Sequence[str] = ()) -> None:
+    """Unpacks `parts` of the source tree, or all of it."""
+    name = f"linux-source-{version}"
     pipeline(
-        ["dpkg-deb", "--fsys-tarfile", source_package()],
-        ["tar", "-xO", f"./usr/src/{_SOURCE_PACKAGE}.tar.xz"],
+        ["dpkg-deb", "--fsys-tarfile", source_package(version)],
+        ["tar", "-xO", f"./usr/src/{name}.tar.xz"],
         ["xz", "-dT0"],
-        ["tar", "-x", "--no-same-owner", "--strip-components=1"],
+        ["tar", "-x", "--no-same-owner", "--strip-components=1", *(f"{name}/{p}" for p in parts)],
         cwd=directory,
     )
 
 
-def source() -> Path:
+def source(version: str = DEFAULT_VERSION) -> Path:
     """The few parts of the source tree that we use, and in uapi/ headers for user space."""
-    deb = _deb(_SOURCE_PACKAGE)
+    deb = source_package(version)
     parts = sorted({*PATCHABLE, *_SOURCE_TOOLS, *_UAPI_HEADERS})
-    members = [f"{_SOURCE_PACKAGE}/{part}" for part in parts]
 
     def produce(directory: Path) -> None:
-        pipeline(
-            ["dpkg-deb", "--fsys-tarfile", deb],
-            ["tar", "-xO", f"./usr/src/{_SOURCE_PACKAGE}.tar.xz"],
-            ["xz", "-dT0"],
-            ["tar", "-x", "--no-same-owner", "--strip-components=1", *members],
-            cwd=directory,
-        )
+        unpack_source(version, directory, parts)
         (directory / "uapi/linux").mkdir(parents=True)
         for header in _UAPI_HEADERS:
             shutil.copy(directory / header, directory / "uapi/linux")
 
-    return cache.step("linux-source", "unpacking kernel sources", produce, deb.name, members)
+    return cache.step("linux-source", f"unpacking Linux {version}", produce, deb.name, parts)
 
 
 def headers() -> Path:

@@ -12,6 +12,18 @@ from tools import linux, paths
 from tools.process import DevError, run
 
 KERNEL_DIR = paths.ROOT / "kernel"
+# Laid out like KERNEL_DIR: what the test guest has in place of Android's changes to FUSE.
+STAND_INS_DIR = KERNEL_DIR / "testing"
+
+# The folder of patches/ for each target.
+TARGETS = {
+    "6.1": "6.1",
+    "6.6": "6.6",
+    "6.12": "6.12",
+    "android14-6.1": "6.1",
+    "android15-6.6": "6.6",
+    "android16-6.12": "6.12",
+}
 
 # The result must not depend on the user's settings, nor on a repository around the tree.
 _GIT_ENV = {
@@ -61,33 +73,33 @@ def new_files(kernel_dir: Path = KERNEL_DIR) -> Tree:
     return read_tree(kernel_dir, ("Documentation", "fs", "include"))
 
 
-def patches(kernel_dir: Path = KERNEL_DIR) -> list[Path]:
-    return sorted(kernel_dir.glob("patches/*.patch"))
+def patches(version: str, kernel_dir: Path = KERNEL_DIR) -> list[Path]:
+    return sorted(kernel_dir.glob(f"patches/{version}/*.patch"))
 
 
-def pristine_tree() -> Tree:
-    return read_tree(linux.source(), linux.PATCHABLE)
+def pristine_tree(version: str) -> Tree:
+    return read_tree(linux.source(version), linux.PATCHABLE)
 
 
-def patched_tree(pristine: Tree, kernel_dir: Path = KERNEL_DIR) -> Tree:
+def patched_tree(pristine: Tree, version: str, kernel_dir: Path = KERNEL_DIR) -> Tree:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         _git(work, "init")
         write_tree(work, {**pristine, **new_files(kernel_dir)})
-        for patch in patches(kernel_dir):
+        for patch in patches(version, kernel_dir):
             _git(work, "apply", patch, failure=f"{patch.name} does not apply")
         return _checked_out(work)
 
 
-def export(directory: Path, kernel_dir: Path = KERNEL_DIR) -> list[Path]:
-    """Writes the series for `git am`: one patch with the new files, then kernel/patches."""
+def export(directory: Path, version: str, kernel_dir: Path = KERNEL_DIR) -> list[Path]:
+    """Writes the series for `git am`: one patch with the new files, then those of `version`."""
     if any(directory.glob("*.patch")):
         raise DevError(f"{directory} already holds patches: remove them or name another folder")
     message = kernel_dir / "patches/new-files.txt"
     if not message.exists():
         raise DevError(f"{message} is missing: it holds the first patch's From, Subject and body")
     mails = [_new_files_mail(message.read_text(), new_files(kernel_dir))]
-    mails += [patch.read_text() for patch in patches(kernel_dir)]
+    mails += [patch.read_text() for patch in patches(version, kernel_dir)]
     directory.mkdir(parents=True, exist_ok=True)
     written = []
     for number, mail in enumerate(mails, 1):
@@ -101,15 +113,15 @@ def export(directory: Path, kernel_dir: Path = KERNEL_DIR) -> list[Path]:
     return written
 
 
-def check(pristine: Tree, kernel_dir: Path = KERNEL_DIR) -> None:
+def check(pristine: Tree, version: str, kernel_dir: Path = KERNEL_DIR) -> None:
     """Fails unless `git am` of the exported series gives the tree that ./dev build compiles."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name, "linux")
         _stage(work, pristine)
         _git(work, "commit", "--message=Linux")
-        mails = export(Path(name, "series"), kernel_dir)
+        mails = export(Path(name, "series"), version, kernel_dir)
         _git(work, "am", "--whitespace=error", *mails, failure="git am refuses the series")
-        if _checked_out(work) != patched_tree(pristine, kernel_dir):
+        if _checked_out(work) != patched_tree(pristine, version, kernel_dir):
             raise DevError("the exported series differs from the tree that is built")
 
 

@@ -12,8 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools import paths
-from tools.process import DevError, report, say
+from tools.process import JOBS, DevError, report, say
 from tools.results import Results
+
+# Each may run a guest, of 2 GiB.
+WORKERS = min(JOBS, 4)
 
 
 @dataclass(frozen=True)

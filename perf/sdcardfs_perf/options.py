@@ -60,6 +60,10 @@ def parse(argv: Sequence[str]) -> Options:
         parser.error("--app and --serial are for --target adb")
     if given.app and (given.only or given.storage or given.casefold or given.list_only):
         parser.error("--app launches one game as it is installed, and no workloads")
+    # ./dev acts on these two.
+    kernel = [vars(given).pop(name) for name in ("linux", "kernel_image")]
+    if any(kernel) and not counting:
+        parser.error("--linux and --kernel-image are for --target guest")
     known = TIERS if given.app else tuple(CONFIGURATIONS)
     if unknown := [place for place in given.places if place not in known]:
         parser.error(f"--places takes {', '.join(known)}, not '{unknown[0]}'")
@@ -80,6 +84,9 @@ def _parser() -> argparse.ArgumentParser:
         choices=("guest", "host", "adb"),
         help="the guest, the default of ./dev bench, counts instructions; the others measure time",
     )
+    kernel = parser.add_mutually_exclusive_group().add_argument
+    kernel("--linux", choices=("6.1", "6.12"), help="the guest's kernel; default: 6.12")
+    kernel("--kernel-image", metavar="FILE", help="boot your own kernel in the guest")
     add("--out", type=Path, default=Path("out/bench"), metavar="DIR", help="default: %(default)s")
     add("--quick", action="store_true", help="small sizes and two rounds")
     add("--list", action="store_true", dest="list_only", help="print the workloads, and run none")

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import whole_kernel
+from tools import linux, whole_kernel
 from tools.arch import X86_64, Arch
+from tools.guest import kernel_choice
+from tools.guest.kernel_choice import KernelChoice
 
 GIB = 1 << 30
 DEFAULT_TIMEOUT = 900.0
 DEFAULT_DATA_SIZE = 8 * GIB
+# The values of ./dev vm --kernel.
+FLAVOURS = ("patched", "stock", "debug", "phone")
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,9 @@ class Guest:
     command: Sequence[str]
     # Whose programs come first in PATH. The kernel is for arch.system.
     arch: Arch = X86_64
-    patched: bool = True
-    # The patched kernel for x86-64 with KASAN, lockdep and kmemleak.
-    debug: bool = False
+    # One of FLAVOURS.
+    flavour: str = "patched"
+    choice: KernelChoice = field(default_factory=kernel_choice.current)
     # False leaves the patched driver without the BPF programs.
     loader: bool = True
     # Added to the kernel's command line.
@@ -40,12 +44,30 @@ class Guest:
     channel: socket.socket | None = None
 
     @property
-    def kernel(self) -> str:
-        return "patched" if self.patched else "stock"
+    def patched(self) -> bool:
+        return self.flavour != "stock"
 
     @property
     def built_kernel(self) -> whole_kernel.WholeKernel | None:
-        """None for Debian's, which needs modules."""
+        """None for the user's own, and for Debian's."""
+        version = self.choice.version
+        if self.choice.image:
+            return None
         if self.arch is not X86_64:
-            return whole_kernel.ARM64
-        return whole_kernel.DEBUG if self.debug else None
+            return whole_kernel.arm64(version)
+        if self.flavour == "debug":
+            return whole_kernel.debug(version)
+        if self.flavour != "phone" and version == linux.DEFAULT_VERSION:
+            return None
+        return whole_kernel.phone(version) if self.patched else whole_kernel.stock(version)
+
+    @property
+    def has_debians_kernel(self) -> bool:
+        """It alone needs modules."""
+        return not self.choice.image and not self.built_kernel
+
+    @property
+    def image(self) -> Path:
+        if self.built_kernel:
+            return self.built_kernel.image()
+        return self.choice.image or linux.boot_files() / "vmlinux"

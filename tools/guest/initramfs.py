@@ -21,7 +21,7 @@ _PROGRAM_DIRECTORIES = tuple(map(Path, ("/bin", "/lib", "/sbin", "/usr")))
 def create(guest: Guest, end_marker: str) -> bytes:
     native = guest.arch is X86_64
     busybox = linux.boot_files() / "busybox" if native else cross.sysroot() / "bin/busybox"
-    modules = [] if guest.built_kernel else _modules(guest)
+    modules = _modules(guest) if guest.has_debians_kernel else []
     files = {path.name: path.read_bytes() for path in (*modules, busybox)}
     files["init"] = Path(__file__).with_name("init.sh").read_bytes()
     files["run.sh"] = os.fsencode(_run_script(guest, modules, end_marker))
@@ -59,13 +59,13 @@ def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
         "loader": system.out_dir / "bin/sdcardfs-ext-loader" if loads_programs else "",
         "bpf_object": bpf_object,
         "end_marker": end_marker,
-        "kmemleak": "/sys/kernel/debug/kmemleak" if guest.debug else "",
+        "kmemleak": "/sys/kernel/debug/kmemleak" if guest.flavour == "debug" else "",
     }
     environment = {
         "PATH": f"{ours}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": "/root",
         "LANG": "C.UTF-8",
-        "SDCARDFS_EXT_GUEST": guest.kernel,
+        "SDCARDFS_EXT_GUEST": "patched" if guest.patched else "stock",
         "SDCARDFS_EXT_BPF_OBJECT": bpf_object,
     }
     # Debian's env, so that busybox does not put its own applet in place of the command.

@@ -14,10 +14,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from tools import cache, linux, paths
+from tools import cache, paths
 from tools.arch import X86_64
 from tools.guest import console, initramfs
 from tools.guest.config import Guest
+from tools.guest.kernel_choice import KernelChoice
 from tools.guest.stream import Sink, Stream
 from tools.process import DevError
 from tools.process import run as run_on_host
@@ -38,7 +39,7 @@ def write_stderr(data: bytes) -> None:
 def run(guest: Guest, stdout: Sink = write_stdout, stderr: Sink = write_stderr) -> int:
     """Returns the command's exit status. Raises DevError on a time-out or a kernel report."""
     if (kernel := guest.built_kernel) and not kernel.image().exists():
-        raise DevError(f"the {kernel.name} kernel is not built: run this without --no-build")
+        raise DevError(f"Linux {kernel.name} is not built: run this without --no-build")
     kvm = guest.arch is X86_64 and not guest.count and _kvm_works()
     return _boot(guest, stdout, stderr, kvm=kvm)
 
@@ -49,7 +50,7 @@ def _kvm_works() -> bool:
         return False
 
     def produce(directory: Path) -> None:
-        trial = Guest(["true"], patched=False, timeout=_KVM_TRIAL_SECONDS)
+        trial = Guest(["true"], flavour="stock", choice=KernelChoice(), timeout=_KVM_TRIAL_SECONDS)
         try:
             if _boot(trial, write_stderr, write_stderr, kvm=True) == 0:
                 (directory / "works").touch()
@@ -142,9 +143,8 @@ def _relay(streams: Mapping[socket.socket, Stream], timeout: float) -> int | str
 
 def _machine(guest: Guest, *, kvm: bool) -> list[str]:
     options = ["loglevel=5", "panic=-1", "oops=panic", "hung_task_panic=1"]
-    image = guest.built_kernel.image() if guest.built_kernel else linux.boot_files() / "vmlinux"
     if guest.arch is X86_64:
-        command = ["qemu-system-x86_64", "-kernel", str(image)]
+        command = ["qemu-system-x86_64", "-kernel", str(guest.image)]
         # With fast string moves the guest copies by the byte, each counted as an instruction.
         command += ["-cpu", "host" if kvm else "max,-erms,-fsrm"]
         bus = "pci"
@@ -153,12 +153,12 @@ def _machine(guest: Guest, *, kvm: bool) -> list[str]:
             # QEMU can run a stale breakpoint on one CPU while another patches the kernel's code.
             # Most of that is done at boot, so init.sh starts the other CPUs afterwards.
             options += ["maxcpus=1", "noreplace-smp"]
-        if not guest.built_kernel:
+        if guest.has_debians_kernel:
             # The jitter entropy self-test can spin for long enough to be a soft lockup.
             skipped = ["jent_mod_init", *(["fuse_init", "virtio_fs_init"] if guest.patched else [])]
             options.append(f"initcall_blacklist={','.join(skipped)}")
     else:
-        command = ["qemu-system-aarch64", "-kernel", str(image)]
+        command = ["qemu-system-aarch64", "-kernel", str(guest.image)]
         # The HiKey620's core, which also runs 32-bit programs.
         command += ["-cpu", "cortex-a53", "-machine", "virt"]
         bus = "device"

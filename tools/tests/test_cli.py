@@ -17,10 +17,18 @@ from tools import demo, paths
         (["vm", "--"], "name a command"),
         (["vm", "--arch", "arm64", "--kernel", "stock", "--", "true"], "no stock kernel for arm64"),
         (["vm", "--arch", "armhf", "--kernel", "debug", "--", "true"], "no debug kernel for armhf"),
+        (["vm", "--kernel-image", "absent", "--", "true"], "absent: No such file"),
+        (["vm", "--kernel-image", "text.obb", "--", "true"], "text.obb is not a kernel"),
+        (["test", "--kernel-image", "text.obb"], "text.obb is not a kernel"),
+        (["vm", "--kernel-image", "Image", "--arch", "x86_64", "--", "true"], "is for arm64"),
+        (["vm", "--kernel-image", "Image", "--kernel", "debug", "--", "true"], "patched or stock"),
+        (["demo", "--kernel-image", "Image"], "only the x86-64 guest"),
+        (["bench", "--kernel-image", "Image"], "only the x86-64 guest"),
     ],
 )
 def test_mistake_gets_one_line(tmp_path, arguments, message):
     (tmp_path / "text.obb").write_text("text")
+    (tmp_path / "Image").write_bytes(bytes(0x38) + b"ARM\x64")
     zipfile.ZipFile(tmp_path / "empty.obb", "w").close()
     result = subprocess.run(
         [paths.ROOT / "dev", *arguments], cwd=tmp_path, capture_output=True, text=True, check=False

@@ -54,6 +54,8 @@ def guest():
 def load_file_systems():
     """The commands that give the guest exFAT and f2fs."""
     apt.install(["dosfstools", "exfatprogs", "f2fs-tools"])
+    if not Guest([]).has_debians_kernel:
+        return "true"
     image = next(linux.packages().glob("linux-image-*.deb"))
 
     def produce(directory):
