@@ -39,6 +39,7 @@ constexpr char kUsage[] =
         "  --files=N  --files-per-dir=N  --file-size=BYTES  --io-size=BYTES  --threads=N\n"
         "  --millis=N   How long to repeat a single operation\n"
         "  --latency    Time a sample of the operations\n"
+        "  --rename-in=DIR   In each turn of another process, it renames a file there\n"
         "\n"
         "Workloads, and what each counts as an operation:\n";
 
@@ -56,6 +57,10 @@ Result<void> SetOption(Options& options, std::string_view flag, std::string_view
     Params& params = options.params;
     if (flag == "--dir" || flag == "--root") {
         (flag == "--dir" ? params.dir : options.root) = value;
+        return {};
+    }
+    if (flag == "--rename-in") {
+        params.rename_in = value;
         return {};
     }
     uint64_t pid = 0;

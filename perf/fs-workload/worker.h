@@ -20,6 +20,8 @@ using Clock = std::chrono::steady_clock;
 
 struct Params {
     std::string dir;
+    // Where the other process of a workload renames a file. If empty, it only takes its turns.
+    std::string rename_in;
     uint64_t files = 1;
     uint64_t files_per_dir = 100;
     uint64_t file_size = 4096;
@@ -54,6 +56,20 @@ class Worker {
             for (uint64_t left = operations_ / 4 + 1; left > 0; left--) {
                 if (auto r = Count(operation); !r.ok()) return r;
             }
+        } while (Clock::now() < end);
+        return {};
+    }
+
+    // Alternates `before` and `operation` for params().millis, and times every `operation`.
+    template <typename Before, typename Operation>
+    Result<void> Alternate(Before before, Operation operation) {
+        const Clock::time_point end = Clock::now() + std::chrono::milliseconds(params_.millis);
+        do {
+            if (auto r = before(); !r.ok()) return r;
+            const Clock::time_point start = Clock::now();
+            if (auto r = operation(); !r.ok()) return r;
+            latencies_.push_back(Clock::now() - start);
+            operations_++;
         } while (Clock::now() < end);
         return {};
     }
