@@ -5,9 +5,10 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import PurePath
 
-from sdcardfs_perf.mount import MEDIA_RW
+from sdcardfs_perf.mount import MEDIA_RW, Layout
 from sdcardfs_perf.process import PerfError
 from sdcardfs_perf.results import Workload
 from sdcardfs_perf.storage import GAME_FOLDER, GAME_UID, Storage
@@ -32,18 +33,19 @@ class Reading:
 
 @dataclass(frozen=True)
 class Files:
-    """A directory in the game's folder, as `fs-workload prepare` fills it for `workload`."""
+    """A directory, as `fs-workload prepare` fills it for `workload`."""
 
     name: str
     workload: str
     count: int = 1
     size: int = _BLOCK
     per_directory: int = 100
+    parent: PurePath = GAME_FOLDER
 
     @property
     def options(self) -> list[str]:
         return [
-            f"--dir={GAME_FOLDER / self.name}",
+            f"--dir={self.parent / self.name}",
             f"--files={self.count}",
             f"--file-size={self.size}",
             f"--files-per-dir={self.per_directory}",
@@ -105,6 +107,8 @@ class Job:
     weight: float
     # The steps leave the files changed.
     consumes: bool = False
+    # Top-level folders that the steps reach through covers, where the file system has those.
+    covers: tuple[str, ...] = ()
 
     @property
     def workloads(self) -> list[Workload]:
@@ -153,7 +157,7 @@ class Catalog:
             # The OBBs of the ExtFUSE paper's Table 7 have 374 MB and 1.1 GB.
             games = [Game(32, 600), Game(357, 6000), Game(1049, 18000), Game(64, 20000, loose=True)]
             jobs = [self._operations(), self._walk("tree", 20_000), self._unpack(6000)]
-        jobs += map(_launch, games)
+        jobs += [*map(_launch, games), self._covers()]
         jobs += [self._walk("growth", count) for count in (20_000, 200_000)]
         return jobs + ([] if self.counting else self._fio()) + self._study()
 
@@ -167,9 +171,9 @@ class Catalog:
             _parse_driver,
         )
 
-    def _repeated(self, workload: Workload, name: str, files: Files) -> Step:
+    def _repeated(self, workload: Workload, name: str, files: Files, *more: str) -> Step:
         millis = (5 if self.quick else 20) * (1 if self.counting else 10)
-        return self._driver(workload, name, files, f"--millis={millis}")
+        return self._driver(workload, name, files, f"--millis={millis}", *more)
 
     def _operations(self) -> Job:
         operations = {
@@ -189,6 +193,33 @@ class Catalog:
         for name, operation in operations.items():
             steps.append(self._repeated(Workload(name, "operations", operation), name, files))
         return Job((files,), tuple(steps), weight=3)
+
+    def _covers(self) -> Job:
+        # Only the daemon can tell what a name that is not plain ASCII stands for.
+        names = {"ascii": "Games", "unicode": "Jeux vidéo"}
+        folders = {
+            kind: Files(name, "stat-turns", parent=PurePath("0")) for kind, name in names.items()
+        }
+        # In the lower tree, from any root: they are all at one depth of the Layout.
+        elsewhere = Files("renames", "unpack")
+        rename = f"--rename-in={Layout(PurePath('../..')).lower / GAME_FOLDER / elsewhere.name}"
+        steps = [self._driver(None, "fstat-turns", each, "--millis=0") for each in folders.values()]
+        # The quiet ones come first, so that they inherit no work from a rename.
+        for state, kind, call in product(("quiet", "renames"), folders, ("stat", "fstat")):
+            when, more = ("quiet", []) if state == "quiet" else ("after a rename", [rename])
+            operation = f"{call} below {names[kind]}, {when}"
+            workload = Workload(f"cover-{kind}-{call}-{state}", "covers", operation)
+            step = self._repeated(workload, f"{call}-turns", folders[kind], *more)
+            steps.append(replace(step, parse=self._parse_turns))
+        files = (*folders.values(), elsewhere)
+        return Job(files, tuple(steps), weight=3, covers=tuple(names.values()))
+
+    def _parse_turns(self, output: str) -> Reading:
+        """The cost is the median call's, since the totals include the other process's turns."""
+        report = json.loads(output)
+        calls, median = report["operations"], report["p50_ns"]
+        latency = () if self.counting else (median, report["p99_ns"])
+        return Reading(calls, 0, calls * median, calls * median, *latency)
 
     def _walk(self, group: str, count: int) -> Job:
         files = Files("tree", "walk", count, size=0)

@@ -167,14 +167,17 @@ class _Run:
 
     def _run_job(self, job: Job, place: str, file_system: FileSystem | None, round_: int) -> None:
         self._prepare(job)
+        if job.covers and file_system:
+            self._lower.prepare_covers(job.covers)
+            file_system = replace(file_system, covering=True)
         with self._mounted(file_system) as served:
             before: Counter[str] | None = None
             for step in job.steps:
                 if not step.workload:
-                    self._shell.run(step.command(served.path))
+                    self._shell.run(step.command(served.root))
                     before = None
                 elif self._profiler and round_ == self._options.rounds:
-                    self._shell.run(self._profiler.around(step.command(served.path)))
+                    self._shell.run(self._profiler.around(step.command(served.root)))
                     stacks = self._profiler.folded(served.pids)
                     self._emit("profile", [step.workload.name, place, stacks])
                 else:
@@ -187,7 +190,7 @@ class _Run:
                     self._emit("sample", asdict(sample))
 
     def _sample(self, step: Step, served: Mount, name: str, place: str, round_: int) -> Sample:
-        command = step.command(served.path)
+        command = step.command(served.root)
         resident = [served.resident_kib()]
         cpu: dict[str, Any] = {}
         if self._options.counting:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from sdcardfs_perf.process import CommandError, PerfError, Shell, wait_until
@@ -35,8 +35,21 @@ class Layout:
         return self.top / "fuse/media"
 
     @property
+    def covered(self) -> PurePath:
+        """Stands for MediaProvider's mount. It holds only the empty folders that get covers."""
+        return self.top / "covered/media"
+
+    @property
     def packages_list(self) -> PurePath:
         return self.top / "packages.list"
+
+    @property
+    def covers(self) -> PurePath:
+        return self.top / "covers"
+
+    @property
+    def grants(self) -> PurePath:
+        return self.top / "grants"
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,13 @@ class Mount:
     path: PurePath
     # The daemon's processes. The lower file system has none.
     pids: tuple[int, ...] = ()
+    # The tree that has this mount's covers, if there are any.
+    covered: PurePath | None = None
+
+    @property
+    def root(self) -> PurePath:
+        """Where an app's paths start."""
+        return self.covered or self.path
 
     def requests(self) -> Counter[str] | None:
         """Those that have reached the daemon, by type, if it counts them."""
@@ -75,6 +95,8 @@ class FileSystem:
     name: str
     # The program and its options, which the source and the mount point follow.
     command: tuple[str, ...]
+    # Whether to place the layout's covers, which only the tiers can.
+    covering: bool = False
 
     @property
     def checks_uid(self) -> bool:
@@ -87,7 +109,7 @@ class FileSystem:
         path = layout.mount_point
         self._start(shell, layout)
         try:
-            mount = self._find(shell, path)
+            mount = self._find(shell, layout)
             yield mount
             shell.run(["umount", path])
         except BaseException:
@@ -103,7 +125,8 @@ class FileSystem:
         unlimited = ["sh", "-c", 'ulimit -n 1048576 2>/dev/null; exec "$@"', "sh"]
         shell.run([*unlimited, *self.command, layout.lower, layout.mount_point])
 
-    def _find(self, shell: Shell, path: PurePath) -> Mount:
+    def _find(self, shell: Shell, layout: Layout) -> Mount:
+        path = layout.mount_point
         for pid in shell.pids_of(self.command[0]):
             if str(path) in shell.read(f"/proc/{pid}/cmdline").split("\0"):
                 return (_StackfsMount if self.name == "stackfs" else Mount)(shell, path, (pid,))
@@ -114,13 +137,17 @@ class _Tier(FileSystem):
     def _start(self, shell: Shell, layout: Layout) -> None:
         options = [f"--mount={layout.mount_point}", f"--packages-list={layout.packages_list}"]
         options.append(f"--state-dir={layout.top}/state")
+        if self.covering:
+            options += [f"--covers={layout.covers}", f"--cover-root={layout.covered}/0"]
+            options.append(f"--grants={layout.grants}")
         shell.run([*self.command, *options, layout.lower, "emulated"])
 
-    def _find(self, shell: Shell, path: PurePath) -> Mount:
+    def _find(self, shell: Shell, layout: Layout) -> Mount:
+        path = layout.mount_point
         accel, mount = status_of(shell, path)
         if accel != self.name:
             raise PerfError(f"asked for the {self.name} tier, but {path} is served by {accel}")
-        return mount
+        return replace(mount, covered=layout.covered) if self.covering else mount
 
 
 def status_of(shell: Shell, path: PurePath) -> tuple[str, SdcardMount]:

@@ -16,6 +16,7 @@ _GROUPS = {
     "tree": "Trees of small files",
     "launch": "Launching a generated game",
     "app": "Launching an installed game",
+    "covers": "Below a cover, quiet and while another process renames",
     "growth": "Growth with the number of files",
     "fio": "The passthrough series' fio jobs",
     "study": "The Stony Brook study's workloads",

@@ -2,7 +2,7 @@
 """The lower file system: making room in it, and emptying its caches."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePath
 
@@ -48,6 +48,14 @@ class Storage:
         """Gives a tree to the daemon's user, and lets the game read it without the daemon."""
         script = f'chown -R {MEDIA_RW}:{MEDIA_RW} "$1" && chmod -R a+rX "$1"'
         self.shell.run(["sh", "-c", script, "sh", path])
+
+    def prepare_covers(self, folders: Sequence[str]) -> None:
+        """Lets a tier cover these top-level folders, and the game read them."""
+        layout = self.layout
+        self.shell.write(layout.covers, "".join(f"{folder}\n" for folder in folders))
+        self.shell.write(layout.grants, "".join(f"{GAME} read {folder}\n" for folder in folders))
+        self.shell.run(["mkdir", "-p", *(layout.covered / "0" / folder for folder in folders)])
+        self.hand_over(layout.covered.parent)
 
     def drop_caches(self) -> None:
         self.shell.run(["sync"])

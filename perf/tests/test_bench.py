@@ -7,13 +7,14 @@ import sys
 from pathlib import PurePath
 
 import pytest
-from sdcardfs_perf import options, published, results
+from sdcardfs_perf import cli, options, published, results
 from sdcardfs_perf.catalog import Catalog
 from sdcardfs_perf.process import PerfError
 
 from tools import apt, paths
 
 DRIVER = paths.bin_dir() / "fs-workload"
+COVERS = ("--only=covers", "--places=bpf", "--rounds=1")
 
 
 def driver(*arguments, cwd=None):
@@ -78,6 +79,7 @@ def test_the_driver_does_the_work_that_it_reports(
     [
         (["run", "stat", "--dir=absent"], 1, "stat absent/data: No such file or directory"),
         (["run", "walk", "--dir=.", "--files=3"], 1, "lists 0 files, not 3"),
+        (["run", "stat-turns", "--dir=.", "--rename-in=absent"], 1, "in absent: No such file"),
         (["run", "stats", "--dir=."], 2, "unknown workload 'stats'"),
         (["run", "stat", "--dir=.", "--threads=2"], 2, "stat has only one thread"),
         (["run", "stat", "--dir=.", "--io-size=0"], 2, "--io-size takes a number from 1"),
@@ -89,6 +91,14 @@ def test_the_driver_names_what_is_wrong(tmp_path, arguments, status, message):
     ran = driver(*arguments, cwd=tmp_path)
     assert (ran.returncode, ran.stdout) == (status, "")
     assert message in ran.stderr
+
+
+@pytest.mark.parametrize("workload", ["stat-turns", "fstat-turns"])
+def test_the_other_process_renames_once_for_each_call(tmp_path, workload):
+    assert driver("prepare", workload, "--dir=d", cwd=tmp_path).returncode == 0
+    ran = driver("run", workload, "--dir=d", "--rename-in=.", "--millis=0", cwd=tmp_path)
+    assert json.loads(ran.stdout)["operations"] == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "d"]
 
 
 def test_watch_tells_the_daemons_cpu_time_from_the_commands(tmp_path):
@@ -103,6 +113,18 @@ def test_watch_tells_the_daemons_cpu_time_from_the_commands(tmp_path):
         daemon.kill()
     assert report["command_cpu_ns"] < 0.19e9 <= report["daemon_cpu_ns"]
     assert 0 < report["daemon_peak_percent"] < 120
+
+
+def test_the_guest_measures_calls_below_covers(tmp_path, monkeypatch):
+    # Not through ./dev bench, which would build and install the other file systems.
+    monkeypatch.setenv(options.DEV_VARIABLE, str(paths.ROOT / "dev"))
+    assert cli.main([*COVERS, "--quick", f"--out={tmp_path}"]) == 0
+    run = results.load(tmp_path)
+    assert len(run.samples) == 2 * len(run.setup.workloads) == 2 * 8
+    assert all(sample.operations > 1 for sample in run.samples)
+    quiet = [w.name for w in run.setup.workloads if w.name.endswith("-quiet")]
+    assert [run.of(name, "bpf")[0].requests for name in quiet] == [{}] * 4
+    assert "fstat below Jeux vidéo, after a rename" in (tmp_path / "index.html").read_text()
 
 
 def bench(out, *arguments):
@@ -134,6 +156,19 @@ def test_the_guest_measures_every_file_system_and_bpf_meets_its_targets(tmp_path
     assert {name: ratio for name, ratio in ratios.items() if ratio > targets[name]} == {}
     assert run.of("loose-100-warm", "bpf")[0].requests == {}
     assert run.of("stat", "none")[0].requests["lookup"] > 0
+
+
+@pytest.mark.full
+def test_neither_renames_nor_its_name_change_what_a_cover_costs(tmp_path):
+    run = bench(tmp_path, *COVERS)
+    missed = {}
+    for workload in run.setup.workloads:
+        (sample,) = run.of(workload.name, "bpf")
+        call = workload.name.split("-")[2]
+        ratio = sample.cost / run.cost(f"cover-ascii-{call}-quiet", "bpf").median
+        if abs(ratio - 1) > 0.05 or sample.requests:
+            missed[workload.name] = ratio, sample.requests
+    assert missed == {}
 
 
 @pytest.mark.full
