@@ -58,8 +58,28 @@ static struct dentry *extfuse_alias_rcu(struct inode *inode)
 				d_u.d_alias);
 }
 
-void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
-			 int error)
+/* The path of @entry, followed by @name if that is set.  Empty if too long. */
+static const char *extfuse_audit_path(char *buf, struct dentry *entry,
+				      const struct qstr *name)
+{
+	int room = PATH_MAX - (name ? name->len + 1 : 0);
+	char *path = entry ? dentry_path_raw(entry, buf, room) : NULL;
+
+	if (IS_ERR_OR_NULL(path))
+		return "";
+	if (!name)
+		return path;
+
+	/* The path ends where the room does */
+	buf[room - 1] = '/';
+	memcpy(buf + room, name->name, name->len);
+	buf[PATH_MAX - 1] = '\0';
+	return IS_ROOT(entry) ? path + 1 : path;
+}
+
+/* Report on @entry, or else on @inode or on @name in it.  Does not sleep. */
+void extfuse_audit_event(struct inode *inode, struct dentry *entry,
+			 const struct qstr *name, u32 opcode, int error)
 {
 	struct fuse_conn *fc = get_fuse_conn(inode);
 	struct extfuse_auditor *auditor;
@@ -77,17 +97,14 @@ void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
 	event.pid = task_tgid_nr_ns(current, fc->pid_ns);
 	entry = entry ?: extfuse_alias_rcu(inode);
 	list_for_each_entry_rcu(auditor, &fc->extfuse->auditors, entry) {
-		const char *path = NULL;
+		const char *path;
 
 		if (auditor->uid != event.uid &&
 		    auditor->uid != EXTFUSE_AUDIT_ANY_UID)
 			continue;
 
 		spin_lock(&auditor->lock);
-		if (entry)
-			path = dentry_path_raw(entry, auditor->path, PATH_MAX);
-		if (IS_ERR_OR_NULL(path))
-			path = "";
+		path = extfuse_audit_path(auditor->path, entry, name);
 		event.path_len = strlen(path);
 		if (!extfuse_audit_queue(auditor, &event, path))
 			auditor->dropped++;
@@ -135,8 +152,9 @@ static int extfuse_audit_release(struct inode *inode, struct file *file)
 	struct extfuse_auditor *auditor = file->private_data;
 	struct extfuse_conn *conn = auditor->conn;
 
-	scoped_guard(mutex, &conn->control_lock)
-		list_del_rcu(&auditor->entry);
+	mutex_lock(&conn->control_lock);
+	list_del_rcu(&auditor->entry);
+	mutex_unlock(&conn->control_lock);
 	synchronize_rcu();
 
 	extfuse_conn_put(conn);

@@ -78,7 +78,8 @@ umode_t extfuse_backing_mode(struct inode *inode)
 static struct extfuse_backing *
 extfuse_backing_alloc(const struct path *path, unsigned int seq,
 		      struct extfuse_backing *anchor,
-		      const struct extfuse_place *place, u64 stamp)
+		      const struct extfuse_place *place,
+		      const struct extfuse_ancestry *ancestry)
 {
 	struct extfuse_backing *backing;
 
@@ -93,7 +94,8 @@ extfuse_backing_alloc(const struct path *path, unsigned int seq,
 		refcount_inc(&anchor->count);
 	backing->anchor = anchor;
 	backing->place = *place;
-	atomic64_set(&backing->stamp, stamp);
+	if (anchor)
+		backing->ancestry = *ancestry;
 	refcount_set(&backing->count, 1);
 	return backing;
 }
@@ -122,24 +124,23 @@ static int extfuse_backing_install(struct inode *inode,
 	return err;
 }
 
-/* Remember that @old was at @place at @stamp.  Failing only costs time. */
-void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,
-			   const struct extfuse_place *place, u64 stamp)
+/* Replace @old by a copy that is at @place, and get that */
+struct extfuse_backing *
+extfuse_backing_retag(struct inode *inode, const struct extfuse_backing *old,
+		      const struct extfuse_place *place,
+		      const struct extfuse_ancestry *ancestry)
 {
 	struct extfuse_backing *new;
 
-	if (extfuse_tag_equal(&old->place.tag, &place->tag) &&
-	    extfuse_tag_equal(&old->place.parent_tag, &place->parent_tag)) {
-		atomic64_set(&old->stamp, stamp);
-		return;
-	}
-
 	new = extfuse_backing_alloc(&old->path, old->seq, old->anchor, place,
-				    stamp);
-	if (new) {
-		new->serial = old->serial;
-		extfuse_backing_install(inode, new);
-	}
+				    ancestry);
+	if (!new)
+		return ERR_PTR(-ENOMEM);
+
+	new->serial = old->serial;
+	refcount_inc(&new->count);
+	extfuse_backing_install(inode, new);
+	return new;
 }
 
 int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
@@ -149,7 +150,7 @@ int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 	struct extfuse_backing *backing;
 	int err;
 
-	backing = extfuse_backing_alloc(path, 0, NULL, &place, 0);
+	backing = extfuse_backing_alloc(path, 0, NULL, &place, NULL);
 	if (!backing)
 		return -ENOMEM;
 	backing->is_root = true;
@@ -169,8 +170,8 @@ static struct dentry *extfuse_lookup_backing(const struct path *dir,
 	const struct cred *old_cred;
 	struct dentry *dentry;
 
-	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
-	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), name->name,
+	old_cred = extfuse_act_as_server(inode);
+	dentry = lookup_one_positive_unlocked(extfuse_idmap_of(dir), name->name,
 					      dir->dentry, name->len);
 	revert_creds(old_cred);
 	return dentry;
@@ -221,17 +222,22 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 			     unsigned long *serial)
 {
 	struct extfuse_backing *parent, *backing;
+	struct extfuse_ancestry ancestry;
 	u64 now = extfuse_stamp();
 	struct extfuse_place place;
 	struct path path;
 	unsigned int seq;
 	int err;
 
-	err = extfuse_get_place(dir, now, true, &place);
-	if (err)
-		return err;
+	parent = extfuse_backing_placed(dir);
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+	place = parent->place;
+	if (graft) {
+		extfuse_backing_put(parent);
+		parent = extfuse_backing_get(d_inode(dir->i_sb->s_root));
+	}
 
-	parent = extfuse_backing_get(graft ? d_inode(dir->i_sb->s_root) : dir);
 	path.mnt = parent->path.mnt;
 	path.dentry = extfuse_find_backing(&parent->path, graft ?: name, inode,
 					   &seq);
@@ -247,9 +253,10 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 		goto out_dentry;
 
 	err = -ENOMEM;
+	extfuse_ancestry_extend(&ancestry, &parent->ancestry, seq, now);
 	backing = extfuse_backing_alloc(&path, seq,
 					graft ? NULL : extfuse_anchor_of(parent),
-					&place, now);
+					&place, &ancestry);
 	if (!backing)
 		goto out_dentry;
 

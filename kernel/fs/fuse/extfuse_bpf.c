@@ -6,8 +6,6 @@
 #include "extfuse_i.h"
 
 #include <linux/bpf_verifier.h>
-#include <linux/btf.h>
-#include <linux/btf_ids.h>
 #include <linux/module.h>
 
 struct extfuse_registration {
@@ -211,9 +209,9 @@ __bpf_kfunc_end_defs();
 
 /* Only a trusted context is known to sit in a struct extfuse_call */
 BTF_KFUNCS_START(extfuse_kfunc_ids)
-BTF_ID_FLAGS(func, bpf_extfuse_read, KF_TRUSTED_ARGS)
-BTF_ID_FLAGS(func, bpf_extfuse_write, KF_TRUSTED_ARGS)
-BTF_ID_FLAGS(func, bpf_extfuse_in_group, KF_TRUSTED_ARGS)
+BTF_ID_FLAGS(func, bpf_extfuse_read, EXTFUSE_KF_TRUSTED)
+BTF_ID_FLAGS(func, bpf_extfuse_write, EXTFUSE_KF_TRUSTED)
+BTF_ID_FLAGS(func, bpf_extfuse_in_group, EXTFUSE_KF_TRUSTED)
 BTF_KFUNCS_END(extfuse_kfunc_ids)
 
 static const struct btf_kfunc_id_set extfuse_kfunc_set = {
@@ -241,7 +239,7 @@ extfuse_get_func_proto(enum bpf_func_id func_id, const struct bpf_prog *prog)
 	case BPF_FUNC_ktime_get_boot_ns:
 	case BPF_FUNC_get_current_pid_tgid:
 	case BPF_FUNC_get_smp_processor_id:
-		return bpf_base_func_proto(func_id, prog);
+		return extfuse_base_func_proto(func_id, prog);
 	default:
 		return NULL;
 	}
@@ -266,12 +264,13 @@ static int extfuse_ops_init(struct btf *btf)
 	return 0;
 }
 
-static int extfuse_ops_check_member(const struct btf_type *t,
-				    const struct btf_member *member,
-				    const struct bpf_prog *prog)
+static int __maybe_unused
+extfuse_ops_check_member(const struct btf_type *t,
+			 const struct btf_member *member,
+			 const struct bpf_prog *prog)
 {
 	/* Every callback runs under rcu_read_lock() */
-	return prog->sleepable ? -EINVAL : 0;
+	return extfuse_prog_sleepable(prog) ? -EINVAL : 0;
 }
 
 static int extfuse_ops_init_member(const struct btf_type *t,
@@ -283,10 +282,12 @@ static int extfuse_ops_init_member(const struct btf_type *t,
 
 	switch (__btf_member_bit_offset(t, member) / 8) {
 	case offsetof(struct extfuse_ops, version):
+		if (!uops->version || uops->version > EXTFUSE_VERSION)
+			return -EPROTONOSUPPORT;
 		ops->version = uops->version;
 		return 1;
 	case offsetof(struct extfuse_ops, name):
-		if (strscpy_pad(ops->name, uops->name) < 0)
+		if (strscpy_pad(ops->name, uops->name, sizeof(ops->name)) <= 0)
 			return -EINVAL;
 		return 1;
 	default:
@@ -294,16 +295,7 @@ static int extfuse_ops_init_member(const struct btf_type *t,
 	}
 }
 
-static int extfuse_ops_validate(void *kdata)
-{
-	const struct extfuse_ops *ops = kdata;
-
-	if (!ops->version || ops->version > EXTFUSE_VERSION)
-		return -EPROTONOSUPPORT;
-	return ops->name[0] ? 0 : -EINVAL;
-}
-
-static int extfuse_ops_reg(void *kdata, struct bpf_link *link)
+static int extfuse_ops_reg(EXTFUSE_REG_PARAMS(kdata))
 {
 	const struct extfuse_ops *ops = kdata;
 	struct extfuse_registration *reg;
@@ -321,7 +313,7 @@ static int extfuse_ops_reg(void *kdata, struct bpf_link *link)
 	return 0;
 }
 
-static void extfuse_ops_unreg(void *kdata, struct bpf_link *link)
+static void extfuse_ops_unreg(EXTFUSE_REG_PARAMS(kdata))
 {
 	const struct extfuse_ops *ops = kdata;
 	struct extfuse_registration *reg;
@@ -346,7 +338,7 @@ static int extfuse_cfi_stub(struct extfuse_ctx *ctx)
 	return EXTFUSE_SERVER;
 }
 
-static struct extfuse_ops extfuse_cfi_stubs = {
+static struct extfuse_ops extfuse_cfi_stubs __maybe_unused = {
 	.derive		= extfuse_cfi_stub,
 	.gate		= extfuse_cfi_stub,
 	.request	= extfuse_cfi_stub,
@@ -355,17 +347,14 @@ static struct extfuse_ops extfuse_cfi_stubs = {
 	.release	= extfuse_cfi_stub,
 };
 
-static struct bpf_struct_ops bpf_extfuse_ops = {
+struct bpf_struct_ops bpf_extfuse_ops = {
 	.verifier_ops	= &extfuse_verifier_ops,
 	.init		= extfuse_ops_init,
-	.check_member	= extfuse_ops_check_member,
 	.init_member	= extfuse_ops_init_member,
-	.validate	= extfuse_ops_validate,
 	.reg		= extfuse_ops_reg,
 	.unreg		= extfuse_ops_unreg,
-	.cfi_stubs	= &extfuse_cfi_stubs,
 	.name		= "extfuse_ops",
-	.owner		= THIS_MODULE,
+	EXTFUSE_LATER_OPS(extfuse_ops_check_member, &extfuse_cfi_stubs),
 };
 
 int __init extfuse_bpf_init(void)

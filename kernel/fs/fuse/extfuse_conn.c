@@ -22,8 +22,8 @@ static struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 	if (!conn)
 		return NULL;
 
-	conn->counters = alloc_percpu(struct extfuse_counters);
-	if (!conn->counters) {
+	conn->cpu = alloc_percpu(struct extfuse_cpu);
+	if (!conn->cpu) {
 		kfree(conn);
 		return NULL;
 	}
@@ -35,6 +35,7 @@ static struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 	spin_lock_init(&conn->prune_lock);
 	INIT_LIST_HEAD(&conn->shrunk_dirs);
 	INIT_DELAYED_WORK(&conn->prune_work, extfuse_prune_work);
+	extfuse_watchers_start(conn);
 	refcount_set(&conn->count, 1);
 	return conn;
 }
@@ -42,9 +43,11 @@ static struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 static void extfuse_conn_free(struct rcu_head *rcu)
 {
 	struct extfuse_conn *conn = container_of(rcu, typeof(*conn), rcu);
+	int cpu;
 
-	fuse_backing_put(conn->fb);
-	free_percpu(conn->counters);
+	for_each_possible_cpu(cpu)
+		put_cred(per_cpu_ptr(conn->cpu, cpu)->cred);
+	free_percpu(conn->cpu);
 	kfree(conn);
 }
 
@@ -62,6 +65,7 @@ static void extfuse_conn_destroy(struct extfuse_conn *conn)
 	conn->released = true;
 	spin_unlock(&conn->prune_lock);
 	cancel_delayed_work_sync(&conn->prune_work);
+	extfuse_watchers_stop(conn);
 	extfuse_conn_put(conn);
 }
 
@@ -83,44 +87,62 @@ void extfuse_conn_release(struct fuse_conn *fc)
 	extfuse_conn_destroy(conn);
 }
 
+static int extfuse_copy_creds(struct extfuse_conn *conn)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct cred *cred = prepare_creds();
+
+		if (!cred)
+			return -ENOMEM;
+		per_cpu_ptr(conn->cpu, cpu)->cred = cred;
+	}
+	return 0;
+}
+
+static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
+			    const struct path *dir, const struct extfuse_tag *tag)
+{
+	struct super_block *backing_sb = dir->dentry->d_sb;
+	struct fuse_conn *fc = conn->fc;
+	int err;
+
+	if (!d_can_lookup(dir->dentry) || !S_ISDIR(root->i_mode))
+		return -ENOTDIR;
+	/* The one would own the size, and the other take over our files */
+	if (fc->writeback_cache || extfuse_uses_fuse_bpf(root))
+		return -EOPNOTSUPP;
+	/* A server that asked for passthrough has chosen its depth */
+	if (backing_sb->s_stack_depth >=
+	    (root->i_sb->s_stack_depth ?: FILESYSTEM_MAX_STACK_DEPTH))
+		return -ELOOP;
+
+	err = extfuse_copy_creds(conn) ?:
+	      extfuse_attach_root(conn, root, dir, tag);
+	if (err)
+		return err;
+
+	conn->backed = true;
+	conn->wb_err = errseq_sample(&backing_sb->s_wb_err);
+	extfuse_super_bind(root->i_sb, backing_sb);
+	/* The server does not see the opens that would have to truncate */
+	fc->atomic_o_trunc = 0;
+	return 0;
+}
+
 static int extfuse_bind_backing(struct extfuse_conn *conn, struct inode *root,
 				const struct extfuse_bind *bind)
 {
-	struct file *dir __free(fput) = fget_raw(bind->root_fd);
-	struct fuse_conn *fc = conn->fc;
+	struct file *dir = fget_raw(bind->root_fd);
 	int err;
 
 	if (!dir)
 		return -EBADF;
-	if (!d_can_lookup(dir->f_path.dentry) || !S_ISDIR(root->i_mode))
-		return -ENOTDIR;
-	/* Android lets a connection have both, but the size has one owner */
-	if (!fc->passthrough || fc->writeback_cache)
-		return -EOPNOTSUPP;
-#ifdef CONFIG_FUSE_BPF
-	/* FUSE-BPF would take over the files that we open */
-	if (get_fuse_inode(root)->backing_inode || get_fuse_inode(root)->bpf)
-		return -EOPNOTSUPP;
-#endif
-	if (file_inode(dir)->i_sb->s_stack_depth >= fc->max_stack_depth)
-		return -ELOOP;
 
-	conn->fb = kzalloc(sizeof(*conn->fb), GFP_KERNEL);
-	if (!conn->fb)
-		return -ENOMEM;
-	refcount_set(&conn->fb->count, 1);
-	conn->fb->cred = prepare_creds();
-	if (!conn->fb->cred)
-		return -ENOMEM;
-
-	err = extfuse_attach_root(conn, root, &dir->f_path, &bind->root_tag);
-	if (err)
-		return err;
-
-	root->i_sb->s_d_op = &extfuse_dentry_operations;
-	/* The server does not see the opens that would have to truncate */
-	fc->atomic_o_trunc = 0;
-	return 0;
+	err = extfuse_bind_dir(conn, root, &dir->f_path, &bind->root_tag);
+	fput(dir);
+	return err;
 }
 
 static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
@@ -135,11 +157,10 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	 * the gate yet, and no dentry or inode but the root has been set up.
 	 */
 	if (fc->extfuse || !list_empty(&sb->s_mounts) ||
-	    !list_is_singular(&sb->s_inodes) ||
-	    !hlist_empty(&sb->s_root->d_children))
+	    !list_is_singular(&sb->s_inodes) || d_first_child(sb->s_root))
 		return -EBUSY;
 	if (fc->minor < EXTFUSE_MIN_MINOR || fc->user_ns != &init_user_ns ||
-	    !(sb->s_iflags & SB_I_NOIDMAP))
+	    extfuse_allows_idmap(sb))
 		return -EOPNOTSUPP;
 
 	conn = extfuse_conn_alloc(fc);
@@ -161,6 +182,8 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	/* Pairs with extfuse_dev_ioctl() */
 	smp_store_release(&fc->extfuse, conn);
 	extfuse_set_operations(root);
+	if (conn->backed)
+		extfuse_namei_bind(sb->s_root);
 	return 0;
 
 out_destroy:
@@ -214,7 +237,7 @@ static long extfuse_ioctl_control(struct extfuse_conn *conn, void __user *argp)
 	if (control.size > sizeof(control.message) || control.padding)
 		return -EINVAL;
 
-	guard(mutex)(&conn->control_lock);
+	mutex_lock(&conn->control_lock);
 	extfuse_call_init(&call, conn, 0, 0);
 	call.control = &control;
 	call.result = data;
@@ -224,6 +247,9 @@ static long extfuse_ioctl_control(struct extfuse_conn *conn, void __user *argp)
 	/* Also on an error, which the programs may need to remember */
 	for (i = 0; i < call.written / sizeof(*data); i++)
 		WRITE_ONCE(conn->data[i], data[i]);
+	mutex_unlock(&conn->control_lock);
+
+	extfuse_watchers_rejudge(conn);
 
 	if (verdict == EXTFUSE_SERVER)
 		return -EOPNOTSUPP;
@@ -242,7 +268,7 @@ static struct file *extfuse_open_path(const struct path *path, u32 flags)
 		if (flags != O_RDONLY && IS_APPEND(inode))
 			return ERR_PTR(-EPERM);
 
-		err = inode_permission(mnt_idmap(path->mnt), inode,
+		err = inode_permission(extfuse_idmap_of(path), inode,
 				       MAY_OPEN | ACC_MODE(flags));
 		if (err)
 			return ERR_PTR(err);
@@ -288,9 +314,8 @@ static long extfuse_ioctl_open(struct extfuse_conn *conn, void __user *argp)
 
 static long extfuse_ioctl_stats(struct extfuse_conn *conn, void __user *argp)
 {
-	struct extfuse_stats *stats __free(kfree) =
-		kzalloc(sizeof(*stats), GFP_KERNEL);
-	int cpu, i;
+	struct extfuse_stats *stats = kzalloc(sizeof(*stats), GFP_KERNEL);
+	int cpu, i, err;
 
 	if (!stats)
 		return -ENOMEM;
@@ -298,14 +323,16 @@ static long extfuse_ioctl_stats(struct extfuse_conn *conn, void __user *argp)
 	if (!rcu_access_pointer(conn->ops))
 		stats->flags |= EXTFUSE_STATS_DETACHED;
 	for_each_possible_cpu(cpu) {
-		struct extfuse_counters *c = per_cpu_ptr(conn->counters, cpu);
+		struct extfuse_cpu *c = per_cpu_ptr(conn->cpu, cpu);
 
 		for (i = 0; i < EXTFUSE_OPCODES; i++) {
 			stats->served[i] += READ_ONCE(c->served[i]);
 			stats->refused[i] += READ_ONCE(c->refused[i]);
 		}
 	}
-	return copy_to_user(argp, stats, sizeof(*stats)) ? -EFAULT : 0;
+	err = copy_to_user(argp, stats, sizeof(*stats)) ? -EFAULT : 0;
+	kfree(stats);
+	return err;
 }
 
 long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
@@ -338,18 +365,19 @@ void __init extfuse_init(void)
 
 	BUILD_BUG_ON(EXTFUSE_IOC_MAGIC != FUSE_DEV_IOC_MAGIC);
 
+	extfuse_super_init();
 	extfuse_namei_init();
 	extfuse_inode_init();
 	extfuse_file_init();
 
-	err = extfuse_watch_init();
-	if (!err)
-		err = extfuse_bpf_init();
+	err = extfuse_watch_init() ?: extfuse_watchers_init() ?:
+	      extfuse_bpf_init();
 	if (err)
 		pr_warn("extfuse: unavailable, error %d\n", err);
 }
 
 void extfuse_cleanup(void)
 {
+	extfuse_watchers_cleanup();
 	extfuse_watch_cleanup();
 }

@@ -4,17 +4,20 @@
  *
  * Such a file has no handle in the server, which gets no FLUSH or RELEASE for
  * it.  Requests that do reach the server carry a zero fh.
+ *
+ * The programs may leave other opens of the same inode to the server.  Those
+ * that use FUSE's page cache exclude ours, since each would miss the other's
+ * writes.
  */
 
 #include "extfuse_i.h"
 
-#include <linux/backing-file.h>
 #include <linux/file.h>
-#include <linux/filelock.h>
 
 struct file_operations extfuse_file_operations __ro_after_init;
 struct file_operations extfuse_dir_operations __ro_after_init;
 static struct file_operations extfuse_backed_operations __ro_after_init;
+static struct file_operations extfuse_backed_dir_operations __ro_after_init;
 
 /* The VFS reads i_size without asking, in copy_file_range() for one */
 void extfuse_sync_size(struct inode *inode, struct inode *backing_inode)
@@ -26,9 +29,73 @@ void extfuse_sync_size(struct inode *inode, struct inode *backing_inode)
 
 	spin_lock(&fi->lock);
 	/* With cached opens the size belongs to the page cache */
-	if (fi->iocachectr <= 0)
+	if (fi->extfuse_opens >= 0)
 		i_size_write(inode, i_size_read(backing_inode));
 	spin_unlock(&fi->lock);
+}
+
+static int extfuse_count_backed_open(struct inode *inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	guard(spinlock)(&fi->lock);
+	if (fi->extfuse_opens < 0)
+		return -ETXTBSY;
+	fi->extfuse_opens++;
+	return 0;
+}
+
+static int extfuse_count_cached_open(struct file *file)
+{
+	struct fuse_inode *fi = get_fuse_inode(file_inode(file));
+	struct fuse_file *ff = file->private_data;
+
+	guard(spinlock)(&fi->lock);
+	if (fi->extfuse_opens > 0)
+		return -ETXTBSY;
+	if (!ff->extfuse_cached)
+		fi->extfuse_opens--;
+	ff->extfuse_cached = true;
+	return 0;
+}
+
+static void extfuse_count_close(struct inode *inode, bool cached)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	guard(spinlock)(&fi->lock);
+	fi->extfuse_opens += cached ? 1 : -1;
+}
+
+static int extfuse_server_release(struct inode *inode, struct file *file)
+{
+	struct fuse_file *ff = file->private_data;
+
+	if (ff->extfuse_cached)
+		extfuse_count_close(inode, true);
+	return fuse_file_operations.release(inode, file);
+}
+
+static int extfuse_server_open(struct inode *inode, struct file *file)
+{
+	int err = fuse_file_operations.open(inode, file);
+	struct fuse_file *ff = file->private_data;
+
+	if (err || ff->open_flags & FOPEN_DIRECT_IO)
+		return err;
+
+	err = extfuse_count_cached_open(file);
+	if (err)
+		extfuse_server_release(inode, file);
+	return err;
+}
+
+/* A mapping uses the page cache even under FOPEN_DIRECT_IO */
+static int extfuse_server_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	if (vma->vm_flags & VM_MAYSHARE && extfuse_count_cached_open(file))
+		return -ENODEV;
+	return fuse_file_operations.mmap(file, vma);
 }
 
 static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode)
@@ -39,7 +106,7 @@ static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode
 	if (fuse_is_bad(inode))
 		return -EIO;
 
-	err = extfuse_get_place(inode, extfuse_stamp(), true, &place);
+	err = extfuse_get_place(inode, true, &place);
 	if (err)
 		return err;
 	return extfuse_offer(inode, opcode, ACC_MODE(file->f_flags), &place, NULL);
@@ -47,7 +114,7 @@ static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode
 
 static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
 {
-	struct fuse_file *ff = fuse_file_alloc(get_fuse_mount(inode), false);
+	struct fuse_file *ff = extfuse_fuse_file_alloc(get_fuse_mount(inode));
 
 	if (ff) {
 		ff->nodeid = get_node_id(inode);
@@ -56,31 +123,18 @@ static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
 	return ff;
 }
 
-/* Before 6.12.95, backing_file_open() took only the path of the user's file */
-static inline const void *extfuse_user_file(const struct file *file)
-{
-	struct file *(*by_path)(const struct path *user_path, int flags,
-				const struct path *real_path,
-				const struct cred *cred);
-
-	if (__same_type(&backing_file_open, by_path))
-		return &file->f_path;
-	return file;
-}
-
 static int extfuse_may_open(const struct path *path, unsigned int flags)
 {
 	struct inode *inode = d_inode(path->dentry);
 
 	if (IS_APPEND(inode) && ACC_MODE(flags) & MAY_WRITE && !(flags & O_APPEND))
 		return -EPERM;
-	return inode_permission(mnt_idmap(path->mnt), inode,
+	return inode_permission(extfuse_idmap_of(path), inode,
 				MAY_OPEN | ACC_MODE(flags));
 }
 
 /* The gate has judged the caller; the backing file judges the server */
-static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
-					 const struct cred *cred)
+static struct file *extfuse_open_backing(struct inode *inode, struct file *file)
 {
 	struct extfuse_backing *backing = extfuse_backing_get(inode);
 	const struct path *path = &backing->path;
@@ -90,12 +144,10 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 
 	extfuse_sync_size(inode, d_inode(path->dentry));
 
-	old_cred = override_creds(cred);
+	old_cred = extfuse_act_as_server(inode);
 	err = generic_file_open(inode, file) ?:
 	      extfuse_may_open(path, file->f_flags);
-	backing_file = err ? ERR_PTR(err) :
-			     backing_file_open(extfuse_user_file(file),
-					       file->f_flags, path, cred);
+	backing_file = err ? ERR_PTR(err) : extfuse_open_for(file, path);
 	revert_creds(old_cred);
 
 	extfuse_backing_put(backing);
@@ -104,41 +156,41 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file,
 
 static int extfuse_open(struct inode *inode, struct file *file)
 {
-	struct fuse_backing *fb = extfuse_conn_of(inode)->fb;
 	struct file *backing_file;
 	struct fuse_file *ff;
 	int err;
 
 	err = extfuse_offer_open(inode, file, FUSE_OPEN);
 	if (err == EXTFUSE_SERVER)
-		return fuse_file_operations.open(inode, file);
+		return extfuse_server_open(inode, file);
 	if (err < 0)
 		return err;
 
-	ff = extfuse_file_alloc(inode, FOPEN_PASSTHROUGH);
+	ff = extfuse_file_alloc(inode, 0);
 	if (!ff)
 		return -ENOMEM;
 
-	/* Fails while the server has the inode open in another io mode */
-	err = fuse_file_uncached_io_open(inode, ff, fuse_backing_get(fb));
-	if (err) {
-		fuse_backing_put(fb);
+	err = extfuse_count_backed_open(inode);
+	if (err)
 		goto out_free;
-	}
 
-	backing_file = extfuse_open_backing(inode, file, fb->cred);
+	backing_file = extfuse_open_backing(inode, file);
 	err = PTR_ERR_OR_ZERO(backing_file);
 	if (err)
-		goto out_io_release;
+		goto out_close;
 
-	ff->passthrough = backing_file;
-	ff->cred = get_cred(fb->cred);
+	ff->extfuse_backing = backing_file;
 	file->private_data = ff;
 	replace_fops(file, &extfuse_backed_operations);
+
+	if (unlikely(backing_file->f_op == &extfuse_backed_operations)) {
+		ff = backing_file->private_data;
+		ff->extfuse_stacked = true;
+	}
 	return 0;
 
-out_io_release:
-	fuse_file_io_release(ff, inode);
+out_close:
+	extfuse_count_close(inode, false);
 out_free:
 	fuse_file_free(ff);
 	return err;
@@ -148,13 +200,12 @@ static int extfuse_flush(struct file *file, fl_owner_t id)
 {
 	struct fuse_conn *fc = get_fuse_conn(file_inode(file));
 	struct file *backing_file = extfuse_backing_file(file);
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 	int err = 0;
 
 	if (backing_file->f_op->flush ||
-	    locks_inode_context(file_inode(backing_file))) {
-		old_cred = override_creds(ff->cred);
+	    READ_ONCE(file_inode(backing_file)->i_flctx)) {
+		old_cred = extfuse_act_as_server(file_inode(file));
 		if (backing_file->f_op->flush)
 			err = backing_file->f_op->flush(backing_file, id);
 		locks_remove_posix(backing_file, id);
@@ -172,21 +223,21 @@ static int extfuse_flush(struct file *file, fl_owner_t id)
 static int extfuse_release(struct inode *inode, struct file *file)
 {
 	extfuse_served(file, FUSE_RELEASE);
-	/* FUSE leaves the io mode alone if there is no RELEASE to send */
-	fuse_file_io_release(file->private_data, inode);
-	fuse_release_common(file, false);
+	extfuse_count_close(inode, false);
+	fput(extfuse_backing_file(file));
+	/* No request of FUSE's outlives its call on such a file */
+	fuse_file_free(file->private_data);
 	return 0;
 }
 
 static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
 			 int datasync)
 {
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 	int err;
 
 	extfuse_served(file, FUSE_FSYNC);
-	old_cred = override_creds(ff->cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	err = vfs_fsync_range(extfuse_backing_file(file), start, end, datasync);
 	revert_creds(old_cred);
 	return err;
@@ -199,11 +250,10 @@ static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
 static int extfuse_fadvise(struct file *file, loff_t offset, loff_t len,
 			   int advice)
 {
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 	int err;
 
-	old_cred = override_creds(ff->cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	err = vfs_fadvise(extfuse_backing_file(file), offset, len, advice);
 	revert_creds(old_cred);
 	return err;
@@ -211,7 +261,6 @@ static int extfuse_fadvise(struct file *file, loff_t offset, loff_t len,
 
 static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 {
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 
 	if (whence == SEEK_SET || whence == SEEK_CUR)
@@ -219,7 +268,7 @@ static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 
 	/* The rest do not depend on the backing file's position, nor does I/O */
 	extfuse_served(file, FUSE_LSEEK);
-	old_cred = override_creds(ff->cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	offset = vfs_llseek(extfuse_backing_file(file), offset, whence);
 	revert_creds(old_cred);
 	extfuse_sync_size(file_inode(file), file_inode(extfuse_backing_file(file)));
@@ -238,7 +287,24 @@ static int extfuse_dir_open(struct inode *inode, struct file *file)
 
 	file->private_data = extfuse_file_alloc(inode, FOPEN_CACHE_DIR |
 						       FOPEN_KEEP_CACHE);
-	return file->private_data ? 0 : -ENOMEM;
+	if (!file->private_data)
+		return -ENOMEM;
+
+	replace_fops(file, &extfuse_backed_dir_operations);
+	return 0;
+}
+
+static int extfuse_dir_release(struct inode *inode, struct file *file)
+{
+	/* See extfuse_dir_flock() */
+	if (extfuse_backing_file(file))
+		fput(extfuse_backing_file(file));
+
+	if (file->f_op == &extfuse_dir_operations)
+		return fuse_dir_operations.release(inode, file);
+
+	fuse_file_free(file->private_data);
+	return 0;
 }
 
 /* As for ff->readdir, f_pos_lock keeps other listers of this file out */
@@ -288,6 +354,8 @@ void __init extfuse_file_init(void)
 
 	extfuse_file_operations = fuse_file_operations;
 	extfuse_file_operations.open = extfuse_open;
+	extfuse_file_operations.release = extfuse_server_release;
+	extfuse_file_operations.mmap = extfuse_server_mmap;
 
 	*backed = extfuse_file_operations;
 	extfuse_io_init(backed);
@@ -305,4 +373,6 @@ void __init extfuse_file_init(void)
 	extfuse_dir_operations.open = extfuse_dir_open;
 	extfuse_dir_operations.iterate_shared = extfuse_readdir;
 	extfuse_dir_operations.flock = extfuse_dir_flock;
+	extfuse_dir_operations.release = extfuse_dir_release;
+	extfuse_backed_dir_operations = extfuse_dir_operations;
 }

@@ -41,8 +41,9 @@ int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
 		return err;
 
 	trace_extfuse_gate(conn, &call->ctx, err);
-	if (err || !call->quiet)
-		extfuse_audit(conn, inode, call->entry, call->ctx.opcode, err);
+	if (extfuse_audited(conn) && (err || !call->quiet))
+		extfuse_audit_event(inode, call->entry, call->name,
+				    call->ctx.opcode, err);
 	return err;
 }
 
@@ -52,7 +53,7 @@ static int extfuse_describe(struct extfuse_call *call, struct inode *inode,
 	struct extfuse_place place;
 	int err;
 
-	err = extfuse_get_place(inode, extfuse_stamp(), may_block, &place);
+	err = extfuse_get_place(inode, may_block, &place);
 	if (err)
 		return err;
 
@@ -95,6 +96,44 @@ int extfuse_gate_found(struct inode *inode, struct dentry *entry)
 	return extfuse_gate(inode, &call, true);
 }
 
+/* Judge again whether the caller may have a watch on @dir */
+int extfuse_gate_watcher(struct inode *dir, bool may_block)
+{
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_describe(&call, dir, NULL, FUSE_ACCESS, may_block);
+	if (err)
+		return err;
+
+	call.ctx.flags = EXTFUSE_F_READ;
+	call.ctx.mode = extfuse_backing_mode(dir);
+	call.quiet = true;
+	return extfuse_gate(dir, &call, may_block);
+}
+
+/* The name is @entry's, or else @name */
+static int extfuse_describe_name(struct extfuse_call *call, struct inode *dir,
+				 struct dentry *entry, const struct qstr *name,
+				 u32 opcode, bool may_block)
+{
+	struct extfuse_place place;
+	int err;
+
+	err = extfuse_get_place(dir, may_block, &place);
+	if (!err)
+		err = extfuse_derive(dir, entry, name, may_block, &place);
+	if (err)
+		return err;
+
+	extfuse_call_init(call, extfuse_conn_of(dir), opcode, get_node_id(dir));
+	extfuse_call_set_place(call, &place, 0);
+	call->ctx.flags = EXTFUSE_F_NO_INODE;
+	call->entry = entry;
+	call->name = name;
+	return 0;
+}
+
 /*
  * Judge an operation on a name by the tag that it would have, so that the
  * verdict cannot tell whether it exists.
@@ -102,19 +141,27 @@ int extfuse_gate_found(struct inode *inode, struct dentry *entry)
 int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 		      umode_t mode, bool may_block)
 {
-	struct extfuse_place place;
 	struct extfuse_call call;
 	int err;
 
-	err = extfuse_get_place(dir, extfuse_stamp(), may_block, &place);
-	if (!err)
-		err = extfuse_derive(dir, entry, NULL, may_block, &place);
+	err = extfuse_describe_name(&call, dir, entry, NULL, opcode, may_block);
 	if (err)
 		return err;
 
-	extfuse_call_init(&call, extfuse_conn_of(dir), opcode, get_node_id(dir));
-	extfuse_call_set_place(&call, &place, mode);
-	call.ctx.flags = EXTFUSE_F_NO_INODE;
-	call.entry = entry;
+	call.ctx.type = mode & S_IFMT;
 	return extfuse_gate(dir, &call, may_block);
+}
+
+/* The same for a lookup that has no dentry yet, and that is judged again later */
+int extfuse_gate_screen(struct inode *dir, const struct qstr *name)
+{
+	struct extfuse_call call;
+	int err;
+
+	err = extfuse_describe_name(&call, dir, NULL, name, FUSE_LOOKUP, false);
+	if (err)
+		return err;
+
+	call.quiet = true;
+	return extfuse_gate(dir, &call, false);
 }

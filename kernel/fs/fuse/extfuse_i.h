@@ -6,12 +6,21 @@
 #define _FS_FUSE_EXTFUSE_I_H
 
 #include "extfuse.h"
+#include "extfuse_compat.h"
 
-#include <linux/bpf.h>
 #include <linux/cred.h>
 #include <uapi/linux/extfuse.h>
 
-struct extfuse_counters {
+/* Levels of the backing tree whose renames are followed one by one */
+#define EXTFUSE_MAX_DEPTH	20
+#define EXTFUSE_SCREENED_NAMES	32
+
+/* Keeps the callers on different CPUs off each other's cache lines */
+struct extfuse_cpu {
+	/* A copy of the server's credentials, whose use counts references */
+	const struct cred *cred;
+	/* See extfuse_d_hash() */
+	unsigned long screened[EXTFUSE_SCREENED_NAMES];
 	u64 served[EXTFUSE_OPCODES];
 	u64 refused[EXTFUSE_OPCODES];
 };
@@ -22,17 +31,13 @@ struct extfuse_conn {
 	const struct extfuse_ops __rcu *ops;
 	u64 id;
 	u64 data[EXTFUSE_CONN_WORDS];
-	struct extfuse_counters __percpu *counters;
+	struct extfuse_cpu __percpu *cpu;
 	struct fuse_conn *fc;
 	bool gated;
+	/* The inodes have backing inodes */
+	bool backed;
 	/* Audit descriptors; RCU, and changed under @control_lock */
 	struct list_head auditors;
-
-	/*
-	 * Set if the inodes have backing inodes.  Holds the server's
-	 * credentials, and stands for "passthrough" in every inode's io mode.
-	 */
-	struct fuse_backing *fb;
 
 	/* Serializes ->control() */
 	struct mutex control_lock;
@@ -45,6 +50,14 @@ struct extfuse_conn {
 	bool released;
 	struct delayed_work prune_work;
 
+	/* Of struct extfuse_watcher, and two ways to judge them again */
+	struct xarray watchers;
+	struct delayed_work rejudge_soon;
+	struct delayed_work rejudge_later;
+
+	/* The last writeback error of the backing file system that was passed on */
+	errseq_t wb_err;
+
 	/* One for @fc, and one for each watch and audit descriptor */
 	refcount_t count;
 	struct rcu_head rcu;
@@ -55,9 +68,19 @@ struct extfuse_place {
 	struct extfuse_tag parent_tag;
 };
 
+/* Shows whether a backing dentry is still where its tags were derived */
+struct extfuse_ancestry {
+	/* The entries of @seqs, or one more than fit if the dentry is too deep */
+	unsigned int depth;
+	/* d_seq of the dentry, of its parent, and so on to below the anchor */
+	unsigned int seqs[EXTFUSE_MAX_DEPTH];
+	/* Only if it is too deep: an extfuse_stamp() from before the derivation */
+	u64 stamp;
+};
+
 /*
- * An inode's backing dentry and its tag.  Only @stamp ever changes; for any
- * other change the whole object is replaced, so that RCU walk needs no lock.
+ * An inode's backing dentry and its tag.  For any change the whole object is
+ * replaced, so that RCU walk needs no lock.
  */
 struct extfuse_backing {
 	struct path path;
@@ -71,9 +94,8 @@ struct extfuse_backing {
 	 * derived from.  NULL for those themselves.
 	 */
 	struct extfuse_backing *anchor;
-	/* The extfuse_stamp() at which @place was last known to be true */
-	atomic64_t stamp;
 	struct extfuse_place place;
+	struct extfuse_ancestry ancestry;
 	refcount_t count;
 	struct rcu_head rcu;
 };
@@ -99,6 +121,17 @@ struct extfuse_call {
 static inline struct extfuse_conn *extfuse_conn_of(struct inode *inode)
 {
 	return get_fuse_conn(inode)->extfuse;
+}
+
+static inline const struct cred *extfuse_server_cred(struct inode *inode)
+{
+	return this_cpu_read(extfuse_conn_of(inode)->cpu->cred);
+}
+
+/* For whatever is done in the backing tree.  Ends with revert_creds(). */
+static inline const struct cred *extfuse_act_as_server(struct inode *inode)
+{
+	return override_creds(extfuse_server_cred(inode));
 }
 
 static inline void extfuse_call_init(struct extfuse_call *call,
@@ -151,13 +184,13 @@ extfuse_invoke(int (*prog)(struct extfuse_ctx *ctx), struct extfuse_call *call)
 static inline void extfuse_count_served(struct extfuse_conn *conn, u32 opcode)
 {
 	if (opcode < EXTFUSE_OPCODES)
-		this_cpu_inc(conn->counters->served[opcode]);
+		this_cpu_inc(conn->cpu->served[opcode]);
 }
 
 static inline void extfuse_count_refused(struct extfuse_conn *conn, u32 opcode)
 {
 	if (opcode < EXTFUSE_OPCODES)
-		this_cpu_inc(conn->counters->refused[opcode]);
+		this_cpu_inc(conn->cpu->refused[opcode]);
 }
 
 /*
@@ -186,10 +219,25 @@ static inline bool extfuse_backing_moved(const struct extfuse_backing *backing)
 	return read_seqcount_retry(&backing->path.dentry->d_seq, backing->seq);
 }
 
-static inline bool extfuse_place_current(const struct extfuse_backing *backing,
-					 u64 now)
+/*
+ * Under rcu_read_lock().  No barrier is needed: a rename that this can miss has
+ * not returned yet.
+ */
+static inline bool extfuse_place_current(const struct extfuse_backing *backing)
 {
-	return atomic64_read(&backing->stamp) == now || backing->is_root;
+	const struct extfuse_ancestry *ancestry = &backing->ancestry;
+	const struct dentry *dentry = backing->path.dentry;
+	unsigned int i, depth = ancestry->depth;
+
+	if (unlikely(depth > EXTFUSE_MAX_DEPTH))
+		return ancestry->stamp == extfuse_stamp();
+
+	for (i = 0; i < depth; i++) {
+		if (READ_ONCE(dentry->d_seq.seqcount.sequence) != ancestry->seqs[i])
+			return false;
+		dentry = READ_ONCE(dentry->d_parent);
+	}
+	return true;
 }
 
 static inline bool extfuse_tag_equal(const struct extfuse_tag *a,
@@ -205,23 +253,29 @@ static inline bool extfuse_tag_valid(const struct extfuse_tag *tag)
 
 static inline struct file *extfuse_backing_file(struct file *file)
 {
-	return fuse_file_passthrough(file->private_data);
+	return ((struct fuse_file *)file->private_data)->extfuse_backing;
 }
 
 /* extfuse_audit.c */
 long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
-void extfuse_audit_event(struct inode *inode, struct dentry *entry, u32 opcode,
-			 int error);
+void extfuse_audit_event(struct inode *inode, struct dentry *entry,
+			 const struct qstr *name, u32 opcode, int error);
 
-/* Report on @entry, or if that is NULL on @inode.  Does not sleep. */
-static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
-				 struct dentry *entry, u32 opcode, int error)
+static inline bool extfuse_audited(struct extfuse_conn *conn)
 {
-	if (unlikely(!list_empty(&conn->auditors)))
-		extfuse_audit_event(inode, entry, opcode, error);
+	return unlikely(!list_empty(&conn->auditors));
+}
+
+/* Report an operation that needs no verdict.  Does not sleep. */
+static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
+				 struct dentry *entry, u32 opcode)
+{
+	if (extfuse_audited(conn))
+		extfuse_audit_event(inode, entry, NULL, opcode, 0);
 }
 
 /* extfuse_bpf.c */
+extern struct bpf_struct_ops bpf_extfuse_ops;
 int extfuse_bpf_init(void);
 int extfuse_ops_get(struct extfuse_conn *conn, const char *name);
 void extfuse_ops_put(struct extfuse_conn *conn);
@@ -235,6 +289,7 @@ void extfuse_conn_put(struct extfuse_conn *conn);
 /* extfuse_request.c */
 ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 		    const struct extfuse_call *call, void *answer, u32 size);
+int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd);
 int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 		  const struct extfuse_place *place, struct extfuse_attr *attr);
 
@@ -242,7 +297,11 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 int extfuse_derive(struct inode *inode, struct dentry *entry,
 		   const struct qstr *name, bool may_block,
 		   struct extfuse_place *place);
-int extfuse_get_place(struct inode *inode, u64 now, bool may_block,
+void extfuse_ancestry_extend(struct extfuse_ancestry *ancestry,
+			     const struct extfuse_ancestry *parent,
+			     unsigned int seq, u64 stamp);
+struct extfuse_backing *extfuse_backing_placed(struct inode *inode);
+int extfuse_get_place(struct inode *inode, bool may_block,
 		      struct extfuse_place *place);
 
 /* extfuse_gate.c */
@@ -253,6 +312,8 @@ int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 int extfuse_gate_found(struct inode *inode, struct dentry *entry);
 int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 		      umode_t mode, bool may_block);
+int extfuse_gate_screen(struct inode *dir, const struct qstr *name);
+int extfuse_gate_watcher(struct inode *dir, bool may_block);
 
 /* extfuse_backing.c */
 unsigned long extfuse_next_serial(void);
@@ -261,8 +322,10 @@ struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
 						u64 nodeid);
 void extfuse_backing_put(struct extfuse_backing *backing);
 umode_t extfuse_backing_mode(struct inode *inode);
-void extfuse_backing_retag(struct inode *inode, struct extfuse_backing *old,
-			   const struct extfuse_place *place, u64 stamp);
+struct extfuse_backing *
+extfuse_backing_retag(struct inode *inode, const struct extfuse_backing *old,
+		      const struct extfuse_place *place,
+		      const struct extfuse_ancestry *ancestry);
 int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 			const struct path *path, const struct extfuse_tag *tag);
 int extfuse_attach(struct inode *dir, const struct qstr *name,
@@ -274,14 +337,29 @@ void extfuse_watch_cleanup(void);
 int extfuse_watch_start(struct extfuse_conn *conn, struct inode *dir,
 			struct inode *backing_dir);
 void extfuse_watch_stop(struct inode *dir);
+struct fsnotify_mark *extfuse_watch_mark(struct inode *dir);
 unsigned long extfuse_dir_version(struct inode *dir);
 bool extfuse_listing_get(struct inode *dir);
 void extfuse_listing_put(struct inode *dir);
 void extfuse_prune_work(struct work_struct *work);
 
+/* extfuse_watchers.c */
+int extfuse_watchers_init(void);
+void extfuse_watchers_cleanup(void);
+void extfuse_watchers_start(struct extfuse_conn *conn);
+void extfuse_watchers_stop(struct extfuse_conn *conn);
+int extfuse_watcher_add(struct inode *dir);
+void extfuse_watchers_rejudge(struct extfuse_conn *conn);
+void extfuse_watchers_rejudge_soon(struct extfuse_conn *conn);
+
+/* extfuse_super.c */
+void extfuse_super_init(void);
+void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb);
+
 /* extfuse_namei.c */
-extern struct dentry_operations extfuse_dentry_operations;
 void extfuse_namei_init(void);
+void extfuse_namei_bind(struct dentry *root);
+void extfuse_entry_attached(struct dentry *entry, unsigned long serial);
 struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 			      unsigned int flags);
 

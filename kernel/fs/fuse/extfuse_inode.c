@@ -8,6 +8,8 @@
 
 #include "extfuse_i.h"
 
+#include <linux/fileattr.h>
+
 static struct inode_operations extfuse_dir_iops __ro_after_init;
 static struct inode_operations extfuse_common_iops __ro_after_init;
 static struct inode_operations extfuse_symlink_iops __ro_after_init;
@@ -39,6 +41,9 @@ static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
 
 		err = extfuse_gate_inode(inode, NULL, opcode, flags,
 					 !(mask & MAY_NOT_BLOCK));
+		/* This is all that a file system hears of a new watch */
+		if (!err && is_dir && mask == MAY_READ && fc->extfuse->gated)
+			err = extfuse_watcher_add(inode);
 		if (err)
 			return err;
 	}
@@ -60,7 +65,7 @@ static int extfuse_getattr_backing(struct inode *inode, const struct path *path,
 	const struct cred *old_cred;
 	int err;
 
-	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	old_cred = extfuse_act_as_server(inode);
 	err = vfs_getattr_nosec(path, stat, request_mask, flags);
 	revert_creds(old_cred);
 	if (err)
@@ -106,13 +111,13 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 			return ret;
 	} else {
 		extfuse_audit(extfuse_conn_of(inode), inode, path->dentry,
-			      FUSE_GETATTR, 0);
+			      FUSE_GETATTR);
 	}
 
 	backing = extfuse_backing_get(inode);
 	if (!backing)
 		return -ESTALE;
-	if (extfuse_get_place(inode, extfuse_stamp(), true, &place))
+	if (extfuse_get_place(inode, true, &place))
 		place = backing->place;
 
 	ret = extfuse_offer(inode, FUSE_GETATTR, 0, &place, &attr);
@@ -148,6 +153,14 @@ static int extfuse_setattr(struct mnt_idmap *idmap, struct dentry *entry,
 	return fuse_common_inode_operations.setattr(idmap, entry, attr);
 }
 
+/* FUSE would have the server open the file first.  Every change starts here too. */
+static int extfuse_fileattr_get(struct dentry *entry, struct fileattr *fa)
+{
+	return extfuse_preview_ioctl(d_inode(entry), fa->flags_valid ?
+				     FS_IOC_GETFLAGS : FS_IOC_FSGETXATTR) ?:
+	       fuse_fileattr_get(entry, fa);
+}
+
 /*
  * Attach @entry, which the server has just put at @name in @dir.  The operation
  * has succeeded either way, and the next path walk tries again.
@@ -160,7 +173,7 @@ static void extfuse_attach_new(struct inode *dir, const struct qstr *name,
 	if (d_really_is_negative(entry) ||
 	    extfuse_attach(dir, name, d_inode(entry), &serial))
 		serial = 0;
-	WRITE_ONCE(entry->d_time, serial);
+	extfuse_entry_attached(entry, serial);
 }
 
 static int extfuse_mknod(struct mnt_idmap *idmap, struct inode *dir,
@@ -263,7 +276,7 @@ void extfuse_set_operations(struct inode *inode)
 {
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
 
-	if (!conn || !conn->fb)
+	if (!conn || !conn->backed)
 		return;
 
 	if (S_ISDIR(inode->i_mode)) {
@@ -282,9 +295,10 @@ void extfuse_init_inode(struct inode *inode)
 {
 	struct fuse_inode *fi = get_fuse_inode(inode);
 
-	/* Not every 6.12 zeroes a new inode */
+	/* Not every kernel zeroes a new inode */
 	RCU_INIT_POINTER(fi->extfuse_backing, NULL);
 	fi->extfuse_watch = NULL;
+	fi->extfuse_opens = 0;
 	extfuse_set_operations(inode);
 }
 
@@ -296,6 +310,8 @@ static void __init extfuse_wrap_iops(struct inode_operations *iops,
 	iops->setattr = extfuse_setattr;
 	if (iops->permission)
 		iops->permission = extfuse_permission;
+	if (iops->fileattr_get)
+		iops->fileattr_get = extfuse_fileattr_get;
 }
 
 void __init extfuse_inode_init(void)

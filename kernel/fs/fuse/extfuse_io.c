@@ -1,15 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * ExtFUSE: reads and writes of a file that is open on its backing inode.
+ *
+ * This does not use FUSE passthrough, which is another thing in each kernel.
  */
 
 #include "extfuse_i.h"
 #include "extfuse_trace.h"
 
-#include <linux/backing-file.h>
+#include <linux/fsnotify.h>
 
 /* The flags of F_SETFL that change what a read or write does */
 #define EXTFUSE_SETFL_MASK	(O_APPEND | O_DIRECT)
+/* The rest ask for polling or for callbacks that only the caller's kiocb has */
+#define EXTFUSE_IOCB_MASK	(IOCB_APPEND | IOCB_DIRECT | IOCB_DSYNC | \
+				 IOCB_NOWAIT | IOCB_SYNC | IOCB_WRITE)
+
+/* Direct I/O that goes on after the call has returned */
+struct extfuse_aio {
+	struct kiocb iocb;
+	struct kiocb *user_iocb;
+	bool is_write;
+	long result;
+	struct work_struct work;
+	/* One for the submitter, and one for the completion */
+	refcount_t count;
+};
 
 static __always_inline void __extfuse_served(struct file *file, u32 opcode)
 {
@@ -18,7 +34,7 @@ static __always_inline void __extfuse_served(struct file *file, u32 opcode)
 
 	trace_extfuse_file(conn->fc, ff->nodeid, opcode);
 	extfuse_count_served(conn, opcode);
-	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode, 0);
+	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode);
 }
 
 void extfuse_served(struct file *file, u32 opcode)
@@ -63,15 +79,14 @@ static __always_inline int extfuse_begin_io(struct file *file)
 }
 
 /*
- * The VFS goes by the FUSE inode's mode, which may be out of date, and the
- * backing file system by the server's CAP_FSETID.  This goes by the caller's.
+ * The backing file system drops a file's capabilities on any write, but keeps
+ * its set-id bits if the server has CAP_FSETID.  This goes by the caller's.
  */
 static noinline int extfuse_drop_setid(struct file *file)
 {
 	struct file *backing_file = extfuse_backing_file(file);
-	struct mnt_idmap *idmap = file_mnt_idmap(backing_file);
+	struct mnt_idmap *idmap = extfuse_idmap_of(&backing_file->f_path);
 	struct inode *backing_inode = file_inode(backing_file);
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 	struct iattr attr = {};
 	int err;
@@ -81,7 +96,7 @@ static noinline int extfuse_drop_setid(struct file *file)
 		return 0;
 
 	attr.ia_valid |= ATTR_FORCE;
-	old_cred = override_creds(ff->cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	file_start_write(backing_file);
 	inode_lock(backing_inode);
 	err = notify_change(idmap, backing_file->f_path.dentry, &attr, NULL);
@@ -103,51 +118,149 @@ static int extfuse_begin_write(struct file *file, size_t count)
 		return err;
 
 	err = extfuse_drop_setid(file);
-	/* Or the VFS would ask the gate and the server to clear them again */
+	/* execve() goes by the FUSE inode's */
 	guard(spinlock)(&get_fuse_inode(inode)->lock);
 	inode->i_mode &= backing_inode->i_mode | ~(S_ISUID | S_ISGID);
 	return err;
 }
 
-/* An ordinary read(2) has no flags to translate, and nothing that outlives it */
-static __always_inline ssize_t extfuse_read_plain(struct kiocb *iocb,
-						  struct iov_iter *to)
+/* Tests first, to spare a shared cache line an atomic write on each read */
+static __always_inline void extfuse_accessed(struct file *file)
 {
-	struct file *backing_file = extfuse_backing_file(iocb->ki_filp);
-	struct fuse_file *ff = iocb->ki_filp->private_data;
-	const struct cred *old_cred;
-	struct kiocb backing_iocb;
+	struct inode *inode = file_inode(file);
+
+	if (!(READ_ONCE(get_fuse_inode(inode)->inval_mask) & STATX_ATIME))
+		fuse_invalidate_atime(inode);
+}
+
+static void extfuse_modified(struct file *file)
+{
+	struct inode *inode = file_inode(file);
+
+	/* Voids the attributes in replies that are on their way */
+	fuse_write_update_attr(inode, 0, 0);
+	extfuse_sync_size(inode, file_inode(extfuse_backing_file(file)));
+}
+
+static __always_inline void extfuse_clone_iocb(struct kiocb *iocb,
+					       struct kiocb *user_iocb)
+{
+	kiocb_clone(iocb, user_iocb, extfuse_backing_file(user_iocb->ki_filp));
+	iocb->ki_flags &= EXTFUSE_IOCB_MASK;
+}
+
+static __always_inline ssize_t extfuse_submit(struct inode *inode,
+					      struct kiocb *iocb,
+					      struct iov_iter *iter,
+					      bool is_write)
+{
+	const struct cred *old_cred = extfuse_act_as_server(inode);
 	ssize_t ret;
 
-	kiocb_clone(&backing_iocb, iocb, backing_file);
-	old_cred = override_creds(ff->cred);
-	ret = vfs_iocb_iter_read(backing_file, &backing_iocb, to);
+	ret = is_write ? extfuse_submit_write(iocb->ki_filp, iocb, iter) :
+			 vfs_iocb_iter_read(iocb->ki_filp, iocb, iter);
 	revert_creds(old_cred);
-	iocb->ki_pos = backing_iocb.ki_pos;
 	return ret;
 }
 
-/* As fuse_passthrough_read_iter(), less an atomic write to the inode each time */
-static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
+static __always_inline void extfuse_finish(struct kiocb *user_iocb,
+					   const struct kiocb *iocb,
+					   bool is_write)
 {
-	struct file *file = iocb->ki_filp;
-	struct file *backing_file = extfuse_backing_file(file);
-	struct inode *inode = file_inode(file);
+	user_iocb->ki_pos = iocb->ki_pos;
+	if (is_write)
+		extfuse_modified(user_iocb->ki_filp);
+	else
+		extfuse_accessed(user_iocb->ki_filp);
+}
+
+static void extfuse_aio_put(struct extfuse_aio *aio)
+{
+	if (refcount_dec_and_test(&aio->count)) {
+		fput(aio->iocb.ki_filp);
+		kfree(aio);
+	}
+}
+
+static void extfuse_aio_finish(struct work_struct *work)
+{
+	struct extfuse_aio *aio = container_of(work, typeof(*aio), work);
+	struct kiocb *user_iocb = aio->user_iocb;
+	long result = aio->result;
+
+	if (aio->is_write)
+		extfuse_end_write(&aio->iocb);
+	extfuse_finish(user_iocb, &aio->iocb, aio->is_write);
+	extfuse_aio_put(aio);
+	user_iocb->ki_complete(user_iocb, result);
+}
+
+static void extfuse_aio_complete(struct kiocb *iocb, long result)
+{
+	struct extfuse_aio *aio = container_of(iocb, typeof(*aio), iocb);
+
+	aio->result = result;
+	/* This may be an interrupt, and the size changes under fi->lock */
+	if (aio->is_write)
+		queue_work(system_unbound_wq, &aio->work);
+	else
+		extfuse_aio_finish(&aio->work);
+}
+
+static noinline ssize_t extfuse_transfer_async(struct kiocb *user_iocb,
+					       struct iov_iter *iter,
+					       bool is_write)
+{
+	struct extfuse_aio *aio = kmalloc(sizeof(*aio), GFP_KERNEL_ACCOUNT);
 	ssize_t ret;
 
-	ret = extfuse_begin_io(file);
-	if (ret)
-		return ret;
+	if (!aio)
+		return -ENOMEM;
 
-	__extfuse_served(file, FUSE_READ);
-	if (unlikely(!is_sync_kiocb(iocb) ||
-		     iocb->ki_flags != backing_file->f_iocb_flags))
-		return fuse_passthrough_read_iter(iocb, to);
+	extfuse_clone_iocb(&aio->iocb, user_iocb);
+	get_file(aio->iocb.ki_filp);
+	aio->iocb.ki_complete = extfuse_aio_complete;
+	aio->user_iocb = user_iocb;
+	aio->is_write = is_write;
+	INIT_WORK(&aio->work, extfuse_aio_finish);
+	refcount_set(&aio->count, 2);
 
-	ret = extfuse_read_plain(iocb, to);
-	if (!(READ_ONCE(get_fuse_inode(inode)->inval_mask) & STATX_ATIME))
-		fuse_invalidate_atime(inode);
+	ret = extfuse_submit(file_inode(user_iocb->ki_filp), &aio->iocb, iter,
+			     is_write);
+	if (ret != -EIOCBQUEUED) {
+		extfuse_finish(user_iocb, &aio->iocb, is_write);
+		refcount_dec(&aio->count);
+	}
+	extfuse_aio_put(aio);
 	return ret;
+}
+
+static __always_inline ssize_t extfuse_transfer(struct kiocb *user_iocb,
+						struct iov_iter *iter,
+						bool is_write)
+{
+	struct kiocb iocb;
+	ssize_t ret;
+
+	if (unlikely(!is_sync_kiocb(user_iocb)))
+		return extfuse_transfer_async(user_iocb, iter, is_write);
+
+	extfuse_clone_iocb(&iocb, user_iocb);
+	ret = extfuse_submit(file_inode(user_iocb->ki_filp), &iocb, iter,
+			     is_write);
+	extfuse_finish(user_iocb, &iocb, is_write);
+	return ret;
+}
+
+static ssize_t extfuse_read_iter(struct kiocb *iocb, struct iov_iter *to)
+{
+	int err = extfuse_begin_io(iocb->ki_filp);
+
+	if (err)
+		return err;
+
+	__extfuse_served(iocb->ki_filp, FUSE_READ);
+	return extfuse_transfer(iocb, to, false);
 }
 
 static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
@@ -158,23 +271,60 @@ static ssize_t extfuse_write_iter(struct kiocb *iocb, struct iov_iter *from)
 		return err;
 
 	extfuse_served(iocb->ki_filp, FUSE_WRITE);
-	return fuse_passthrough_write_iter(iocb, from);
+	return extfuse_transfer(iocb, from, true);
 }
 
 static ssize_t extfuse_splice_read(struct file *in, loff_t *ppos,
 				   struct pipe_inode_info *pipe, size_t len,
 				   unsigned int flags)
 {
-	return extfuse_begin_io(in) ?:
-	       fuse_passthrough_splice_read(in, ppos, pipe, len, flags);
+	const struct cred *old_cred;
+	ssize_t ret;
+
+	ret = extfuse_begin_io(in);
+	if (ret)
+		return ret;
+
+	old_cred = extfuse_act_as_server(file_inode(in));
+	ret = vfs_splice_read(extfuse_backing_file(in), ppos, pipe, len, flags);
+	revert_creds(old_cred);
+	extfuse_accessed(in);
+	return ret;
 }
 
 static ssize_t extfuse_splice_write(struct pipe_inode_info *pipe,
 				    struct file *out, loff_t *ppos, size_t len,
 				    unsigned int flags)
 {
-	return extfuse_begin_write(out, len) ?:
-	       fuse_passthrough_splice_write(pipe, out, ppos, len, flags);
+	struct file *backing_file = extfuse_backing_file(out);
+	const struct cred *old_cred;
+	ssize_t ret;
+
+	if (!backing_file->f_op->splice_write)
+		return -EINVAL;
+	ret = extfuse_begin_write(out, len);
+	if (ret)
+		return ret;
+
+	old_cred = extfuse_act_as_server(file_inode(out));
+	file_start_write(backing_file);
+	ret = backing_file->f_op->splice_write(pipe, backing_file, ppos, len,
+					       flags);
+	file_end_write(backing_file);
+	revert_creds(old_cred);
+
+	if (ret > 0)
+		fsnotify_modify(backing_file);
+	extfuse_modified(out);
+	return ret;
+}
+
+static int extfuse_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	/* Before the mapping lets go of @file */
+	extfuse_accessed(file);
+	return extfuse_map_file(extfuse_backing_file(file), vma,
+				extfuse_server_cred(file_inode(file)));
 }
 
 void __init extfuse_io_init(struct file_operations *backed)
@@ -183,4 +333,5 @@ void __init extfuse_io_init(struct file_operations *backed)
 	backed->write_iter = extfuse_write_iter;
 	backed->splice_read = extfuse_splice_read;
 	backed->splice_write = extfuse_splice_write;
+	backed->mmap = extfuse_mmap;
 }

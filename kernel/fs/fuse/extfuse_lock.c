@@ -11,28 +11,28 @@
 
 #include <linux/fdtable.h>
 #include <linux/file.h>
-#include <linux/filelock.h>
 
 static void extfuse_lock_move(struct file_lock *fl, struct file *from,
 			      struct file *to)
 {
-	fl->c.flc_file = to;
-	if (fl->c.flc_owner == from)
-		fl->c.flc_owner = to;
+	extfuse_lock_field(fl, file) = to;
+	if (extfuse_lock_field(fl, owner) == from)
+		extfuse_lock_field(fl, owner) = to;
 }
 
 /* The wait is here, since the VFS would retry @fl as it is left on return */
 static int extfuse_setlk(struct file *backing_file, int cmd,
 			 struct file_lock *fl)
 {
+	struct list_head *blocked = &extfuse_lock_field(fl, blocked_member);
 	int err;
 
 	do {
 		err = vfs_lock_file(backing_file, cmd, fl, NULL);
 		if (err != FILE_LOCK_DEFERRED)
 			break;
-		err = wait_event_interruptible(fl->c.flc_wait,
-					       list_empty(&fl->c.flc_blocked_member));
+		err = wait_event_interruptible(extfuse_lock_field(fl, wait),
+					       list_empty(blocked));
 	} while (!err);
 	locks_delete_block(fl);
 	return err;
@@ -51,8 +51,10 @@ static int extfuse_is_file(const void *wanted, struct file *file,
  */
 static void extfuse_undo_if_closed(struct file *file, struct file *backing_file)
 {
+	struct fuse_file *ff = file->private_data;
+
 	/* It has no descriptor: the file system that is stacked on it checks */
-	if (file->f_mode & FMODE_BACKING)
+	if (ff->extfuse_stacked)
 		return;
 
 	if (!iterate_fd(current->files, 0, extfuse_is_file, file))
@@ -62,7 +64,6 @@ static void extfuse_undo_if_closed(struct file *file, struct file *backing_file)
 int extfuse_lock(struct file *file, int cmd, struct file_lock *fl)
 {
 	struct file *backing_file = extfuse_backing_file(file);
-	struct fuse_file *ff = file->private_data;
 	const struct cred *old_cred;
 	int err;
 
@@ -74,15 +75,15 @@ int extfuse_lock(struct file *file, int cmd, struct file_lock *fl)
 
 	extfuse_served(file, cmd == F_GETLK ? FUSE_GETLK : FUSE_SETLK);
 	extfuse_lock_move(fl, file, backing_file);
-	old_cred = override_creds(ff->cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	if (cmd == F_GETLK) {
 		/* This replaces @fl with the lock that is in its way */
 		err = vfs_test_lock(backing_file, fl);
 	} else {
 		err = extfuse_setlk(backing_file, cmd, fl);
 		extfuse_lock_move(fl, backing_file, file);
-		if (!err && !lock_is_unlock(fl) &&
-		    fl->c.flc_owner == current->files)
+		if (!err && extfuse_lock_field(fl, type) != F_UNLCK &&
+		    extfuse_lock_field(fl, owner) == current->files)
 			extfuse_undo_if_closed(file, backing_file);
 	}
 	revert_creds(old_cred);
@@ -97,7 +98,7 @@ int extfuse_flock(struct file *file, int cmd, struct file_lock *fl)
 
 	extfuse_served(file, FUSE_SETLK);
 	extfuse_lock_move(fl, file, backing_file);
-	old_cred = override_creds(backing_file->f_cred);
+	old_cred = extfuse_act_as_server(file_inode(file));
 	if (backing_file->f_op->flock)
 		err = backing_file->f_op->flock(backing_file, cmd, fl);
 	else
@@ -116,13 +117,13 @@ int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl)
 	const struct cred *old_cred;
 	struct file *backing_file;
 
-	if (READ_ONCE(ff->passthrough))
+	if (READ_ONCE(ff->extfuse_backing))
 		return extfuse_flock(file, cmd, fl);
-	if (lock_is_unlock(fl))
+	if (extfuse_lock_field(fl, type) == F_UNLCK)
 		return 0;
 
 	backing = extfuse_backing_get(dir);
-	old_cred = override_creds(extfuse_conn_of(dir)->fb->cred);
+	old_cred = extfuse_act_as_server(dir);
 	backing_file = dentry_open(&backing->path,
 				   O_RDONLY | O_DIRECTORY | O_LARGEFILE,
 				   current_cred());
@@ -131,8 +132,7 @@ int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl)
 	if (IS_ERR(backing_file))
 		return PTR_ERR(backing_file);
 
-	/* FUSE closes it on release */
-	if (cmpxchg(&ff->passthrough, NULL, backing_file))
+	if (cmpxchg(&ff->extfuse_backing, NULL, backing_file))
 		fput(backing_file);
 	return extfuse_flock(file, cmd, fl);
 }

@@ -10,30 +10,28 @@
 
 #include "extfuse_i.h"
 
+#include <linux/hash.h>
 #include <linux/namei.h>
 
 /* How often a lookup may lose a race with a change to the backing directory */
 #define EXTFUSE_LOOKUP_TRIES	16
 
-struct dentry_operations extfuse_dentry_operations __ro_after_init;
+static struct dentry_operations extfuse_dentry_operations __ro_after_init;
+static struct dentry_operations extfuse_root_operations __ro_after_init;
 
-/* Confirm the tags of @backing from those of the directory, if they are good */
-static bool extfuse_restamp(struct dentry *entry,
-			    struct extfuse_backing *backing, u64 now)
+/* The backing tree cannot show that a graft has moved in the FUSE tree */
+static bool extfuse_anchor_valid(struct dentry *entry,
+				 const struct extfuse_backing *backing)
 {
 	struct inode *dir = d_inode_rcu(READ_ONCE(entry->d_parent));
 	struct extfuse_backing *parent = dir ? extfuse_backing_rcu(dir) : NULL;
 
-	if (!parent || !extfuse_place_current(parent, now) ||
-	    !extfuse_tag_equal(&backing->place.parent_tag, &parent->place.tag))
+	if (unlikely(!parent))
 		return false;
-	if (backing->anchor &&
-	    (backing->anchor != extfuse_anchor_of(parent) ||
-	     READ_ONCE(backing->path.dentry->d_parent) != parent->path.dentry))
-		return false;
-
-	atomic64_set(&backing->stamp, now);
-	return true;
+	if (likely(backing->anchor))
+		return backing->anchor == extfuse_anchor_of(parent);
+	return extfuse_place_current(parent) &&
+	       extfuse_tag_equal(&backing->place.parent_tag, &parent->place.tag);
 }
 
 static bool extfuse_backing_valid(struct dentry *dentry, unsigned int flags)
@@ -50,7 +48,6 @@ static int extfuse_check_hit(struct dentry *entry, struct inode *inode,
 			     const struct extfuse_backing *valid)
 {
 	struct extfuse_backing *backing;
-	u64 now = extfuse_stamp();
 	struct extfuse_call call;
 
 	guard(rcu)();
@@ -60,8 +57,8 @@ static int extfuse_check_hit(struct dentry *entry, struct inode *inode,
 	    (backing != valid &&
 	     !extfuse_backing_valid(backing->path.dentry, LOOKUP_RCU)))
 		return -ECHILD;
-	if (!extfuse_place_current(backing, now) &&
-	    !extfuse_restamp(entry, backing, now))
+	if (!extfuse_place_current(backing) ||
+	    !extfuse_anchor_valid(entry, backing))
 		return -ECHILD;
 
 	extfuse_call_init(&call, extfuse_conn_of(inode), FUSE_LOOKUP,
@@ -83,7 +80,7 @@ static noinline int extfuse_check_hit_sleeping(struct dentry *entry,
 	if (!backing)
 		return -ECHILD;
 
-	old_cred = override_creds(extfuse_conn_of(inode)->fb->cred);
+	old_cred = extfuse_act_as_server(inode);
 	valid = extfuse_backing_valid(backing->path.dentry, 0);
 	revert_creds(old_cred);
 
@@ -111,6 +108,32 @@ static int extfuse_check_miss(struct dentry *entry)
 	return extfuse_gate_name(dir, entry, FUSE_LOOKUP, 0, false);
 }
 
+/* Below an inherited tag, whoever may enter a directory may look for any name */
+static bool extfuse_needs_screening(struct inode *inode)
+{
+	struct extfuse_backing *backing;
+
+	if (!S_ISDIR(inode->i_mode) || !extfuse_conn_of(inode)->gated)
+		return false;
+
+	guard(rcu)();
+	backing = extfuse_backing_rcu(inode);
+	return backing && !(backing->place.tag.flags & EXTFUSE_TAG_INHERIT);
+}
+
+/* The inode of @entry got its backing by this name, or did not if @serial is 0 */
+void extfuse_entry_attached(struct dentry *entry, unsigned long serial)
+{
+	unsigned int hash = 0;
+
+	if (serial && extfuse_needs_screening(d_inode(entry)))
+		hash = DCACHE_OP_HASH;
+
+	guard(spinlock)(&entry->d_lock);
+	WRITE_ONCE(entry->d_flags, (entry->d_flags & ~DCACHE_OP_HASH) | hash);
+	WRITE_ONCE(entry->d_time, serial);
+}
+
 static int extfuse_renew_hit(struct inode *dir, struct dentry *entry)
 {
 	struct inode *inode = d_inode(entry);
@@ -127,7 +150,7 @@ static int extfuse_renew_hit(struct inode *dir, struct dentry *entry)
 	if (err)
 		return err;
 
-	WRITE_ONCE(entry->d_time, serial);
+	extfuse_entry_attached(entry, serial);
 	return extfuse_gate_found(inode, entry);
 }
 
@@ -195,10 +218,63 @@ static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
 	return extfuse_revalidate_slowly(entry, flags);
 }
 
+static noinline int extfuse_screen(struct extfuse_conn *conn,
+				   const struct dentry *parent,
+				   const struct qstr *name, unsigned long key)
+{
+	struct inode *dir;
+	int err;
+
+	guard(rcu)();
+	dir = d_inode_rcu(parent);
+	if (!dir || name->len > NAME_MAX)
+		return 0;
+
+	err = extfuse_gate_screen(dir, name);
+	if (!err)
+		this_cpu_write(conn->cpu->screened[key % EXTFUSE_SCREENED_NAMES],
+			       key);
+	return err == -ECHILD ? 0 : err;
+}
+
+/*
+ * Refuse a name before the VFS looks for its dentry, or the time of the refusal
+ * would tell whether one is cached.  What passes is judged again as a dentry, so
+ * it is safe to skip a name that the same uid got through lately.
+ */
+static int extfuse_d_hash(const struct dentry *parent, struct qstr *name)
+{
+	struct extfuse_conn *conn = get_fuse_conn_super(parent->d_sb)->extfuse;
+	/* The hash covers @parent too */
+	unsigned long key = name->hash_len +
+			    __kuid_val(current_fsuid()) * GOLDEN_RATIO_PRIME;
+
+	if (this_cpu_read(conn->cpu->screened[key % EXTFUSE_SCREENED_NAMES]) == key)
+		return 0;
+	return extfuse_screen(conn, parent, name, key);
+}
+
+/*
+ * Called for each open() and inotify_add_watch(), after the gate has let the
+ * caller through.  FUSE's own would ask the server.
+ */
+static int extfuse_d_canonical_path(const struct path *path,
+				    struct path *canonical)
+{
+	struct extfuse_backing *backing;
+
+	backing = extfuse_backing_get(d_inode(path->dentry));
+	*canonical = backing ? backing->path : *path;
+	path_get(canonical);
+	extfuse_backing_put(backing);
+	return 0;
+}
+
 static int extfuse_d_init(struct dentry *entry)
 {
 	/* fuse_readdir() makes dentries too; they get a backing on first use */
 	entry->d_time = 0;
+	entry->d_flags &= ~DCACHE_OP_HASH;
 	return fuse_dentry_operations.d_init ?
 		fuse_dentry_operations.d_init(entry) : 0;
 }
@@ -217,14 +293,7 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	*time = extfuse_dir_version(dir);
 
 	locked = fuse_lock_inode(dir);
-#if __has_include("linux/android_fuse.h")
-	/* Without the dentry, the server cannot make this a FUSE-BPF inode */
-	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
-			       outarg, NULL, &inode);
-#else
-	err = fuse_lookup_name(dir->i_sb, get_node_id(dir), &entry->d_name,
-			       outarg, &inode);
-#endif
+	err = extfuse_lookup_name(dir, &entry->d_name, outarg, &inode);
 	fuse_unlock_inode(dir, locked);
 	if (err == -ENOENT || (!err && !inode && !outarg->entry_valid &&
 			       !outarg->entry_valid_nsec)) {
@@ -273,15 +342,33 @@ struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 	if (IS_ERR(alias))
 		return alias;
 
-	WRITE_ONCE((alias ?: entry)->d_time, time);
+	if (inode)
+		extfuse_entry_attached(alias ?: entry, time);
+	else
+		WRITE_ONCE(entry->d_time, time);
 	if (time)
 		fuse_change_entry_timeout(alias ?: entry, &outarg);
 	return alias;
 }
 
+/* Nobody can have reached @root yet */
+void extfuse_namei_bind(struct dentry *root)
+{
+	root->d_sb->s_d_op = &extfuse_dentry_operations;
+	root->d_op = &extfuse_root_operations;
+	extfuse_entry_attached(root, extfuse_next_serial());
+}
+
 void __init extfuse_namei_init(void)
 {
-	extfuse_dentry_operations = fuse_dentry_operations;
-	extfuse_dentry_operations.d_init = extfuse_d_init;
-	extfuse_dentry_operations.d_revalidate = extfuse_d_revalidate;
+	struct dentry_operations *ops = &extfuse_dentry_operations;
+
+	*ops = fuse_dentry_operations;
+	ops->d_init = extfuse_d_init;
+	ops->d_hash = extfuse_d_hash;
+	ops->d_revalidate = extfuse_d_revalidate;
+	extfuse_set_canonical_path(ops, extfuse_d_canonical_path);
+
+	extfuse_root_operations = fuse_root_dentry_operations;
+	extfuse_root_operations.d_hash = extfuse_d_hash;
 }

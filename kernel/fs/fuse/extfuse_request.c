@@ -11,10 +11,20 @@
 #define EXTFUSE_ATTR_ALL	(EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | \
 				 EXTFUSE_ATTR_MODE | EXTFUSE_ATTR_NLINK)
 
+/* The input of a user's ioctl is in pages */
+static bool extfuse_is_question(const struct fuse_args *args)
+{
+	const struct fuse_ioctl_in *in = args->in_args[0].value;
+
+	return args->opcode == FUSE_IOCTL && args->in_numargs == 2 &&
+	       !args->in_pages && _IOC_TYPE(in->cmd) == EXTFUSE_IOC_MAGIC;
+}
+
 static bool extfuse_is_hooked(const struct fuse_args *args)
 {
 	/* The server frees things on forced requests, so it must get them */
-	return !args->no_extfuse && (!args->force || args->opcode == FUSE_FLUSH);
+	return (!args->force || args->opcode == FUSE_FLUSH) &&
+	       !extfuse_is_question(args);
 }
 
 /* Requests whose success leaves nothing for the server to keep track of */
@@ -88,7 +98,7 @@ bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
 	if (verdict == EXTFUSE_BACKING && extfuse_is_backable(args)) {
 		if (args->opcode == FUSE_GETATTR && call.written != call.room)
 			memset(call.result, 0, call.room);
-		if (!conn->fb || !extfuse_serve_backed(fm, args, ret))
+		if (!conn->backed || !extfuse_serve_backed(fm, args, ret))
 			return false;
 		extfuse_count_served(conn, args->opcode);
 		return true;
@@ -101,6 +111,22 @@ bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
 	else
 		extfuse_count_served(conn, args->opcode);
 	return true;
+}
+
+/* Return the error with which the programs would end an ioctl, or zero */
+int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd)
+{
+	struct fuse_ioctl_in in = { .cmd = cmd };
+	struct fuse_args args = {
+		.opcode = FUSE_IOCTL,
+		.nodeid = get_node_id(inode),
+		.in_numargs = 1,
+		.in_args[0].size = sizeof(in),
+		.in_args[0].value = &in,
+	};
+	ssize_t ret;
+
+	return extfuse_request(get_fuse_mount(inode), &args, &ret) ? ret : 0;
 }
 
 void extfuse_reply(struct fuse_conn *fc, struct fuse_args *args, ssize_t ret)
@@ -198,7 +224,6 @@ ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 
 	args.opcode = FUSE_IOCTL;
 	args.nodeid = get_node_id(inode);
-	args.no_extfuse = true;
 	args.in_numargs = 2;
 	args.in_args[0].size = sizeof(in);
 	args.in_args[0].value = &in;

@@ -4,15 +4,13 @@
  *
  * These stand in for the server's reply to a request, so FUSE and the VFS have
  * made their checks of the caller, and every use of the request is covered,
- * such as a permission check, or the search for capabilities before a write.
+ * such as a permission check, or the search for capabilities before an exec.
  */
 
 #include "extfuse_i.h"
 
 #include <linux/highmem.h>
 #include <linux/namei.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
 
 static ssize_t extfuse_readlink(const struct path *path, struct fuse_args *args)
 {
@@ -34,24 +32,6 @@ static ssize_t extfuse_readlink(const struct path *path, struct fuse_args *args)
 		touch_atime(path);
 	}
 	do_delayed_call(&done);
-	return len;
-}
-
-static ssize_t extfuse_getxattr(const struct path *path, const char *name,
-				void *value, size_t size)
-{
-	struct mnt_idmap *idmap = mnt_idmap(path->mnt);
-	struct posix_acl *acl;
-	ssize_t len;
-
-	if (!is_posix_acl_xattr(name))
-		return vfs_getxattr(idmap, path->dentry, name, value, size);
-
-	acl = vfs_get_acl(idmap, path->dentry, name);
-	if (IS_ERR(acl))
-		return PTR_ERR(acl);
-	len = posix_acl_to_xattr(&init_user_ns, acl, value, size);
-	posix_acl_release(acl);
 	return len;
 }
 
@@ -135,7 +115,7 @@ static bool extfuse_read_miss(const struct path *dir, struct fuse_args *args)
 	struct fuse_entry_out *out = args->out_args[0].value;
 	struct dentry *dentry;
 
-	dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt),
+	dentry = lookup_one_positive_unlocked(extfuse_idmap_of(dir),
 					      args->in_args[0].value, dir->dentry,
 					      args->in_args[0].size - 1);
 	if (!IS_ERR(dentry))
@@ -206,7 +186,7 @@ bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
 	if (!backing)
 		return false;
 
-	old_cred = override_creds(fm->fc->extfuse->fb->cred);
+	old_cred = override_creds(this_cpu_read(fm->fc->extfuse->cpu->cred));
 	served = extfuse_read_backing(&backing->path, args, ret);
 	revert_creds(old_cred);
 	extfuse_backing_put(backing);

@@ -4,10 +4,12 @@
  *
  * A tag is a function of the directory's tag and the name, so it can only
  * change when the file or one of its ancestors is renamed.  Whoever does that,
- * through FUSE or behind its back, changes rename_lock before the call returns.
- * A tag is therefore good for as long as its stamp is the current one.  After
- * that a path walk confirms it from its parent's, and an inode that is reached
- * without a walk derives it again from the backing dentry's ancestry.
+ * through FUSE or behind its back, changes the d_seq of that backing dentry.  A
+ * tag is therefore good for as long as those counts stay as they were.  After
+ * that a path walk attaches the inode again, and an inode that is reached
+ * without a walk derives its tag from the backing dentry's path.
+ *
+ * Below EXTFUSE_MAX_DEPTH the count of all renames stands in for them.
  */
 
 #include "extfuse_i.h"
@@ -88,85 +90,139 @@ static int extfuse_derive_path(struct inode *inode, const char *root_path,
 	return err;
 }
 
-static int extfuse_derive_ancestry(struct inode *inode, struct dentry *dentry,
-				   const struct extfuse_backing *root,
-				   struct extfuse_place *place)
+/* The ancestry of a child that had @seq, at some time since @stamp */
+void extfuse_ancestry_extend(struct extfuse_ancestry *ancestry,
+			     const struct extfuse_ancestry *parent,
+			     unsigned int seq, u64 stamp)
+{
+	ancestry->depth = min_t(unsigned int, parent->depth, EXTFUSE_MAX_DEPTH) + 1;
+	ancestry->seqs[0] = seq;
+	memcpy(&ancestry->seqs[1], parent->seqs,
+	       sizeof(parent->seqs) - sizeof(seq));
+	ancestry->stamp = stamp;
+}
+
+/* A rename that races with this, or with what follows, leaves it out of date */
+static void extfuse_ancestry_read(struct extfuse_ancestry *ancestry,
+				  struct dentry *dentry,
+				  const struct dentry *anchor)
+{
+	*ancestry = (struct extfuse_ancestry) { .stamp = extfuse_stamp() };
+
+	guard(rcu)();
+	while (dentry != anchor && ancestry->depth++ < EXTFUSE_MAX_DEPTH) {
+		ancestry->seqs[ancestry->depth - 1] =
+			read_seqcount_begin(&dentry->d_seq);
+		dentry = READ_ONCE(dentry->d_parent);
+	}
+	/* Pairs with the barriers of the renames' writes to d_seq */
+	smp_rmb();
+}
+
+static int extfuse_derive_from(struct inode *inode, struct dentry *dentry,
+			       const struct extfuse_backing *anchor,
+			       struct extfuse_place *place,
+			       struct extfuse_ancestry *ancestry)
 {
 	size_t size;
 
+	extfuse_ancestry_read(ancestry, dentry, anchor->path.dentry);
+	*place = anchor->place;
+
 	for (size = EXTFUSE_PATH_FIRST; size <= EXTFUSE_PATH_LIMIT; size *= 4) {
-		char *buf __free(kvfree) = kvmalloc(2 * size, GFP_KERNEL_ACCOUNT);
+		char *buf = kvmalloc(2 * size, GFP_KERNEL_ACCOUNT);
 		const char *root_path, *path;
+		int err;
 
 		if (!buf)
 			return -ENOMEM;
 
 		/* Each is a snapshot that no rename can tear */
-		root_path = dentry_path_raw(root->path.dentry, buf, size);
+		root_path = dentry_path_raw(anchor->path.dentry, buf, size);
 		path = dentry_path_raw(dentry, buf + size, size);
-		if (IS_ERR(root_path) || IS_ERR(path))
+		if (IS_ERR(root_path) || IS_ERR(path)) {
+			kvfree(buf);
 			continue;
+		}
 
-		*place = root->place;
-		return extfuse_derive_path(inode, root_path, path, place);
+		err = extfuse_derive_path(inode, root_path, path, place);
+		kvfree(buf);
+		return err;
 	}
 	return -ENAMETOOLONG;
 }
 
-static int extfuse_locate(struct inode *inode,
-			  const struct extfuse_backing *backing,
-			  struct extfuse_place *place)
+/* Not for the root or a graft, whose place only a path walk can change */
+static struct extfuse_backing *extfuse_locate(struct inode *inode,
+					      const struct extfuse_backing *old)
 {
-	struct dentry *dentry = backing->path.dentry;
+	struct dentry *dentry = old->path.dentry;
+	struct extfuse_ancestry ancestry;
 	struct extfuse_backing *root;
+	struct extfuse_place place;
 	int err;
 
-	/* A graft's place is in the FUSE tree, where only a walk can find it */
-	if (!backing->anchor) {
-		*place = backing->place;
-		return 0;
+	err = extfuse_derive_from(inode, dentry, old->anchor, &place, &ancestry);
+	if (err == -ESTALE && !old->anchor->is_root) {
+		root = extfuse_backing_get(d_inode(inode->i_sb->s_root));
+		err = extfuse_derive_from(inode, dentry, root, &place, &ancestry);
+		extfuse_backing_put(root);
 	}
-
-	err = extfuse_derive_ancestry(inode, dentry, backing->anchor, place);
-	if (err != -ESTALE || backing->anchor->is_root)
-		return err;
-
-	root = extfuse_backing_get(d_inode(inode->i_sb->s_root));
-	err = extfuse_derive_ancestry(inode, dentry, root, place);
-	extfuse_backing_put(root);
-	return err;
-}
-
-static int extfuse_refresh_place(struct inode *inode, u64 now,
-				 struct extfuse_place *place)
-{
-	struct extfuse_backing *backing = extfuse_backing_get(inode);
-	int err;
-
-	if (!backing)
-		return -ESTALE;
-
-	err = extfuse_locate(inode, backing, place);
-	if (!err)
-		extfuse_backing_retag(inode, backing, place, now);
-	extfuse_backing_put(backing);
-	return err;
+	if (err)
+		return ERR_PTR(err);
+	return extfuse_backing_retag(inode, old, &place, &ancestry);
 }
 
 /*
- * Get tags of @inode that were true at some time since the stamp @now.  There
- * is no retry if a rename races, so a storm of renames cannot starve a caller.
+ * Get a backing whose tags were true at some time during the call.  There is no
+ * retry if a rename races, so a storm of renames cannot starve a caller.
  */
-int extfuse_get_place(struct inode *inode, u64 now, bool may_block,
+struct extfuse_backing *extfuse_backing_placed(struct inode *inode)
+{
+	struct extfuse_backing *old = extfuse_backing_get(inode), *new;
+	bool is_current;
+
+	if (!old)
+		return ERR_PTR(-ESTALE);
+
+	rcu_read_lock();
+	is_current = extfuse_place_current(old);
+	rcu_read_unlock();
+	if (is_current)
+		return old;
+
+	new = extfuse_locate(inode, old);
+	extfuse_backing_put(old);
+	return new;
+}
+
+static noinline int extfuse_refresh_place(struct inode *inode,
+					  struct extfuse_place *place)
+{
+	struct extfuse_backing *backing = extfuse_backing_placed(inode);
+
+	if (IS_ERR(backing))
+		return PTR_ERR(backing);
+
+	*place = backing->place;
+	extfuse_backing_put(backing);
+	return 0;
+}
+
+int extfuse_get_place(struct inode *inode, bool may_block,
 		      struct extfuse_place *place)
 {
-	scoped_guard(rcu) {
-		struct extfuse_backing *backing = extfuse_backing_rcu(inode);
+	struct extfuse_backing *backing;
+	bool is_current;
 
-		if (likely(backing && extfuse_place_current(backing, now))) {
-			*place = backing->place;
-			return 0;
-		}
-	}
-	return may_block ? extfuse_refresh_place(inode, now, place) : -ECHILD;
+	rcu_read_lock();
+	backing = extfuse_backing_rcu(inode);
+	is_current = backing && extfuse_place_current(backing);
+	if (likely(is_current))
+		*place = backing->place;
+	rcu_read_unlock();
+
+	if (likely(is_current))
+		return 0;
+	return may_block ? extfuse_refresh_place(inode, place) : -ECHILD;
 }

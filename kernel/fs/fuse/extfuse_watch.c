@@ -10,10 +10,11 @@
 #include "extfuse_i.h"
 
 #include <linux/fscrypt.h>
-#include <linux/fsnotify_backend.h>
 
 /* Lets a burst of deletions share one scan of the directory */
 #define EXTFUSE_PRUNE_DELAY	(HZ / 4)
+/* Children that are scanned under one hold of the directory's d_lock */
+#define EXTFUSE_PRUNE_BATCH	256
 
 struct extfuse_watch {
 	struct fsnotify_mark mark;
@@ -40,11 +41,17 @@ static int extfuse_watch_event(struct fsnotify_mark *mark, u32 mask,
 	struct extfuse_conn *conn = watch->conn;
 
 	WRITE_ONCE(watch->version, extfuse_next_serial());
-	if (mask & (FS_CREATE | FS_MOVE_SELF))
+	if (mask & FS_CREATE)
 		return 0;
 
 	guard(spinlock)(&conn->prune_lock);
-	if (!conn->released && list_empty(&watch->entry)) {
+	if (conn->released)
+		return 0;
+
+	/* What is below a directory that moves may get another tag */
+	if (mask & FS_ISDIR)
+		extfuse_watchers_rejudge_soon(conn);
+	if (!(mask & FS_MOVE_SELF) && list_empty(&watch->entry)) {
 		list_add_tail(&watch->entry, &conn->shrunk_dirs);
 		queue_delayed_work(system_unbound_wq, &conn->prune_work,
 				   EXTFUSE_PRUNE_DELAY);
@@ -127,6 +134,12 @@ void extfuse_watch_stop(struct inode *dir)
 	}
 }
 
+/* Valid for as long as @dir is held */
+struct fsnotify_mark *extfuse_watch_mark(struct inode *dir)
+{
+	return &get_fuse_inode(dir)->extfuse_watch->mark;
+}
+
 /* Zero means that nothing about the directory's contents may be cached */
 unsigned long extfuse_dir_version(struct inode *dir)
 {
@@ -194,21 +207,26 @@ static bool extfuse_entry_moved(struct dentry *entry)
 	return backing && extfuse_backing_moved(backing);
 }
 
-/* Get the first child after @prev whose backing dentry has gone elsewhere */
-static struct dentry *extfuse_next_moved(struct dentry *parent,
-					 struct dentry *prev)
+/*
+ * Get the first child after @prev whose backing dentry has gone elsewhere, or
+ * after a long search any child, from which the caller can go on.
+ */
+static struct dentry *extfuse_next_to_prune(struct dentry *parent,
+					    struct dentry *prev)
 {
 	struct dentry *child, *found = NULL;
+	unsigned int seen = 0;
 
 	guard(spinlock)(&parent->d_lock);
 	child = prev && prev->d_parent == parent ? d_next_sibling(prev) :
 						   d_first_child(parent);
 	for (; child && !found; child = d_next_sibling(child)) {
-		if (!extfuse_entry_moved(child))
+		if (++seen < EXTFUSE_PRUNE_BATCH && !extfuse_entry_moved(child))
 			continue;
 
 		spin_lock_nested(&child->d_lock, DENTRY_D_LOCK_NESTED);
-		if (simple_positive(child))
+		/* A dentry that is being killed is unhashed */
+		if (!d_unhashed(child))
 			found = dget_dlock(child);
 		spin_unlock(&child->d_lock);
 	}
@@ -227,9 +245,9 @@ static void extfuse_prune_dir(struct inode *dir)
 	do {
 		struct dentry *prev = child;
 
-		child = extfuse_next_moved(parent, prev);
+		child = extfuse_next_to_prune(parent, prev);
 		dput(prev);
-		if (child) {
+		if (child && extfuse_entry_moved(child)) {
 			/* It goes with its last user, who is usually us */
 			d_mark_dontcache(d_inode(child));
 			/* Its other hard links would keep the backing too */
@@ -260,12 +278,15 @@ void extfuse_prune_work(struct work_struct *work)
 {
 	struct extfuse_conn *conn = container_of(to_delayed_work(work),
 						 typeof(*conn), prune_work);
-	size_t budget;
+	struct list_head *pos;
+	size_t budget = 0;
 	u64 nodeid;
 
 	/* Directories that shrink meanwhile have queued the next run */
-	scoped_guard(spinlock, &conn->prune_lock)
-		budget = list_count_nodes(&conn->shrunk_dirs);
+	spin_lock(&conn->prune_lock);
+	list_for_each(pos, &conn->shrunk_dirs)
+		budget++;
+	spin_unlock(&conn->prune_lock);
 
 	while (budget-- && extfuse_pop_shrunk_dir(conn, &nodeid)) {
 		struct inode *dir;
@@ -284,7 +305,8 @@ int __init extfuse_watch_init(void)
 	struct fsnotify_group *group;
 
 	/* Several FUSE directories can stand for one backing directory */
-	group = fsnotify_alloc_group(&extfuse_fsnotify_ops, FSNOTIFY_GROUP_DUPS);
+	group = fsnotify_alloc_group(&extfuse_fsnotify_ops,
+				     FSNOTIFY_GROUP_DUPS | EXTFUSE_GROUP_NOFS);
 	if (IS_ERR(group))
 		return PTR_ERR(group);
 
