@@ -9,12 +9,14 @@
 
 #include <cstdlib>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <android-base/file.h>
 #include <android-base/stringprintf.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <bpf/libbpf_version.h>
 
 namespace android::extfuse {
 namespace {
@@ -25,6 +27,63 @@ using base::Result;
 
 using Object = std::unique_ptr<bpf_object, decltype(&bpf_object__close)>;
 using Link = std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)>;
+
+// Android 14 began with 0.7, and has 1.3 from QPR2.
+constexpr std::pair kLibbpfVersion(LIBBPF_MAJOR_VERSION, LIBBPF_MINOR_VERSION);
+constexpr bool kLibbpfKnowsLinks = kLibbpfVersion >= std::pair(1, 2);
+constexpr bool kLibbpfCanEditOps = kLibbpfVersion >= std::pair(1, 4);
+
+// BPF_F_LINK and BPF_STRUCT_OPS, which the headers of an older libbpf lack.
+constexpr uint32_t kMapHasLink = 1U << 13;
+constexpr auto kAttachStructOps = static_cast<bpf_attach_type>(44);
+
+// An older libbpf would skip the section .struct_ops.link. It is shown a plain .struct_ops, and
+// the maps get their flag from us.
+Object OpenForOlderLibbpf(const std::string& path) {
+    std::string image;
+    if (!base::ReadFileToString(path, &image, /*follow_symlinks=*/true)) {
+        return {nullptr, bpf_object__close};
+    }
+    // The name is in the string tables of both ELF and BTF. Other strings may share its tail.
+    const std::string plain = ".struct_ops";
+    const std::string linked = plain + ".link" + '\0';
+    for (size_t at = 0; (at = image.find(linked, at)) != std::string::npos;) {
+        image[at + plain.size()] = '\0';
+    }
+
+    // Before 1.0, a failure would otherwise give a pointer that is not null.
+    libbpf_set_strict_mode(LIBBPF_STRICT_ALL);
+    const std::string name = base::Basename(path);
+    bpf_object_open_opts options = {};
+    options.sz = sizeof(options);
+    options.object_name = name.c_str();
+    Object object(bpf_object__open_mem(image.data(), image.size(), &options), bpf_object__close);
+    if (object == nullptr) return object;
+
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object.get()) {
+        if (bpf_map__type(map) == BPF_MAP_TYPE_STRUCT_OPS) bpf_map__set_map_flags(map, kMapHasLink);
+    }
+    return object;
+}
+
+// Null on failure, with errno set.
+Object Open(const std::string& path) {
+    if (!kLibbpfKnowsLinks) return OpenForOlderLibbpf(path);
+    return {bpf_object__open_file(path.c_str(), nullptr), bpf_object__close};
+}
+
+// Registers a struct_ops map and returns its link. Invalid on failure, with errno set.
+base::unique_fd Attach(bpf_map* map) {
+    const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
+    if (link == nullptr) return {};
+    if (kLibbpfKnowsLinks) {
+        return base::unique_fd(fcntl(bpf_link__fd(link.get()), F_DUPFD_CLOEXEC, 0));
+    }
+    // An older libbpf has only filled in the map, and would try to empty it again.
+    bpf_link__disconnect(link.get());
+    return base::unique_fd(bpf_link_create(bpf_map__fd(map), 0, kAttachStructOps, nullptr));
+}
 
 // Removes its pins again unless it is told to keep them.
 class Pins {
@@ -81,15 +140,15 @@ bpf_map* OnlyStructOps(bpf_object* object) {
 }
 
 Result<void> Register(bpf_map* map, Pins* pins) {
-    const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
-    if (link == nullptr) return ErrnoError() << "cannot register " << bpf_map__name(map);
-    return pins->Add("link", bpf_map__name(map), bpf_link__fd(link.get()));
+    const base::unique_fd link = Attach(map);
+    if (link < 0) return ErrnoError() << "cannot register " << bpf_map__name(map);
+    return pins->Add("link", bpf_map__name(map), link.get());
 }
 
 }  // namespace
 
 Result<void> LoadAndPin(const LoadOptions& options) {
-    const Object object(bpf_object__open_file(options.object.c_str(), nullptr), bpf_object__close);
+    const Object object = Open(options.object);
     if (object == nullptr) return ErrnoError() << "cannot open " << options.object;
     auto loaded = LoadIntoKernel(object.get(), options.object, options.map_sizes);
     if (!loaded.ok()) return loaded;
@@ -117,12 +176,15 @@ Result<void> LoadAndPin(const LoadOptions& options) {
 }
 
 Result<PrivatePrograms> PrivatePrograms::Load(const std::string& path, const MapSizes& map_sizes) {
-    const Object object(bpf_object__open_file(path.c_str(), nullptr), bpf_object__close);
+    if (!kLibbpfCanEditOps) return Error() << "private programs need libbpf 1.4 or later";
+    const Object object = Open(path);
     if (object == nullptr) return ErrnoError() << "cannot open " << path;
 
     bpf_map* map = OnlyStructOps(object.get());
     size_t size = 0;
-    auto* ops = static_cast<extfuse_ops*>(map ? bpf_map__initial_value(map, &size) : nullptr);
+    // Only an older libbpf declares it const.
+    const void* value = map ? bpf_map__initial_value(map, &size) : nullptr;
+    auto* ops = static_cast<extfuse_ops*>(const_cast<void*>(value));
     if (ops == nullptr || size != sizeof(*ops)) {
         return Error() << path << " does not have exactly one struct extfuse_ops";
     }
@@ -132,10 +194,9 @@ Result<PrivatePrograms> PrivatePrograms::Load(const std::string& path, const Map
     if (!loaded.ok()) return base::unexpected(loaded.error());
 
     // The link holds the programs, and they hold their maps.
-    const Link link(bpf_map__attach_struct_ops(map), bpf_link__destroy);
-    base::unique_fd fd(link ? fcntl(bpf_link__fd(link.get()), F_DUPFD_CLOEXEC, 0) : -1);
-    if (fd < 0) return ErrnoError() << "cannot register the programs of " << path;
-    return PrivatePrograms(std::move(name), std::move(fd));
+    base::unique_fd link = Attach(map);
+    if (link < 0) return ErrnoError() << "cannot register the programs of " << path;
+    return PrivatePrograms(std::move(name), std::move(link));
 }
 
 }  // namespace android::extfuse

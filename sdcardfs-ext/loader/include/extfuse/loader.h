@@ -33,7 +33,7 @@ base::Result<void> LoadAndPin(const LoadOptions& options);
 class PrivatePrograms {
   public:
     // The object at `path` must have one struct extfuse_ops, whose name is replaced by a random
-    // one.
+    // one. Needs libbpf 1.4.
     static base::Result<PrivatePrograms> Load(const std::string& path,
                                               const MapSizes& map_sizes = {});
 
