@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <android-base/logging.h>
 #include <android-base/parseint.h>
 #include <android-base/strings.h>
 #include <extfuse/loader.h>
@@ -49,6 +50,10 @@ int main(int argc, char** argv) {
     }
     if (const auto loaded = android::extfuse::LoadAndPin(*options); !loaded.ok()) {
         std::cerr << "sdcardfs-ext-loader: " << loaded.error() << "\n";
+#ifdef __ANDROID__
+        // init discards what a service prints.
+        LOG(WARNING) << loaded.error();
+#endif
         return 1;
     }
     return 0;
