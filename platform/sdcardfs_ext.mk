@@ -22,6 +22,9 @@ PRODUCT_COPY_FILES += \
 
 SYSTEM_EXT_PRIVATE_SEPOLICY_DIRS += $(SDCARDFS_EXT_PATH)/sepolicy/private
 
+# patch_tree.py puts that file only into a bpfloader that can load the programs.
+SDCARDFS_EXT_OWN_LOADER ?= $(if $(wildcard system/bpf/loader/sdcardfs_ext.rs),false,true)
+
 ifeq ($(SDCARDFS_EXT_OWN_LOADER),true)
 SDCARDFS_EXT_LIBBPF := true
 PRODUCT_PACKAGES += sdcardfs-ext-loader

@@ -23,7 +23,8 @@ _MODULE_TYPES = ("cc", "etc", "genrule")
 
 # Debian's Soong is from 2020. It gets our files without what has been added to the language since.
 _NEWER_SYNTAX = re.compile(
-    r"^(?:package|license) \{\n.*?^\}\n|^ +data_bins: \[.*?\],\n|^ +unit_test: \w+,\n",
+    r"^(?:package|license) \{\n.*?^\}\n|^ +data_bins: \[.*?\],\n|^ +unit_test: \w+,\n"
+    r"|^ +licenses: \[.*?\],\n",
     re.MULTILINE | re.DOTALL,
 )
 _LIBBPF_PROG = re.compile(r"^libbpf_prog( \{\n.*?)^ +header_libs: .*?\],\n", re.M | re.DOTALL)

@@ -87,7 +87,7 @@ def _libraries() -> dict[str, _Library]:
     }
     # The linker goes by a file's contents, so either kind can stand for the other.
     return result | {
-        "libbpf": _Library("shared", libbpf / "lib/libbpf.a", libbpf / "include"),
+        "libbpf_sdcardfs_ext": _Library("static", libbpf / "lib/libbpf.a", libbpf / "include"),
         "libc++": _Library("shared", _SYSTEM / "libstdc++.so.6"),
         "libc++_static": _Library("static", _SYSTEM / "libstdc++.so.6"),
         "libcap": _Library("shared", _SYSTEM / "libcap.so"),
