@@ -45,7 +45,6 @@ void FileSystem::Init(fuse_conn_info* connection) const {
     connection->want = connection->capable & wanted;
     connection->max_write = (config_ == Config::kBase ? 4 : 128) * 1024;
 
-    // If the kernel cannot, binding fails and says so.
     if (config_ == Config::kAllOpt) extfuse::WantBackingInodes(connection);
 }
 

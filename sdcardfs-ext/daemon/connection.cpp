@@ -64,12 +64,14 @@ Result<void> Connection::SetUp(const Volume& volume) {
 Result<void> Connection::Accelerate(const Volume& volume) {
     if (tier_ == Tier::kNone) return {};
 
-    const Passthrough passthrough = file_system_->passthrough();
-    if (passthrough == Passthrough::kNone) return Error() << "the kernel has no FUSE passthrough";
-    if (passthrough == Passthrough::kUpstream && !MayUsePassthrough(mount_->device())) {
-        return Error() << "passthrough needs CAP_SYS_ADMIN in the initial user namespace";
+    if (tier_ == Tier::kPassthrough) {
+        const Passthrough form = file_system_->passthrough();
+        if (form == Passthrough::kNone) return Error() << "the kernel has no FUSE passthrough";
+        if (form == Passthrough::kUpstream && !MayUsePassthrough(mount_->device())) {
+            return Error() << "passthrough needs CAP_SYS_ADMIN in the initial user namespace";
+        }
+        return {};
     }
-    if (tier_ == Tier::kPassthrough) return {};
 
     extfuse::BindOptions options;
     options.programs = SDCARD_OPS_NAME;

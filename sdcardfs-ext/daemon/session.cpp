@@ -148,7 +148,7 @@ ErrnoOr<void> Session::AddThread() {
 }
 
 void Session::Work() {
-    const Buffer buffer(file_system_.passthrough() == Passthrough::kNone);
+    const Buffer buffer(file_system_.uses_page_cache());
     do {
         const auto request = buffer.Read(fuse_session_fd(session_));
         if (!request.ok()) {

@@ -2,6 +2,8 @@
 
 #include "fs/file_system.h"
 
+#include <extfuse/libfuse.h>
+
 #include "fs/request.h"
 
 namespace android::sdcardfs {
@@ -29,8 +31,10 @@ void FileSystem::Init(fuse_conn_info* connection) {
     connection->max_write = kMaxRequestData;
     connection->want = connection->capable & wanted;
 
-    if (tier_ != Tier::kNone)
+    if (tier_ == Tier::kBpf) extfuse::WantBackingInodes(connection, volume_.lower.stacked());
+    if (tier_ == Tier::kPassthrough) {
         passthrough_ = NegotiatePassthrough(connection, volume_.lower.stacked());
+    }
 }
 
 void FileSystem::Bind(const extfuse::Binding& binding) {

@@ -31,6 +31,8 @@ class FileSystem {
     void set_session(fuse_session* session) { session_ = session; }
     void Init(fuse_conn_info* connection);
     Passthrough passthrough() const { return passthrough_; }
+    // Whether file data comes through the daemon, and stays in FUSE's page cache.
+    bool uses_page_cache() const { return tier_ == Tier::kNone; }
     // Leaves all checks to the kernel's gate.
     void Bind(const extfuse::Binding& binding);
 

@@ -87,9 +87,9 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
     Ledger::Record open = RecordOf(req, id, *file);
     open.writable = IsForWriting(*file);
     if (passthrough_ == Passthrough::kAndroid) EnableAndroidPassthrough(req, fd, file);
-    // Never with passthrough: the kernel fails an open that has both.
-    const bool cached = passthrough_ == Passthrough::kNone;
-    if (cached) {
+    // The kernel's own opens of this file use the lower page cache, and exclude any other.
+    if (tier_ == Tier::kBpf) file->direct_io = true;
+    if (uses_page_cache()) {
         const uint64_t stamp = DataStamp(TRY(Stat(fd)));
         file->keep_cache = nodes_->ExchangeDataStamp(id, stamp) == stamp && stamp != 0;
         open.bypasses_cache =
@@ -97,7 +97,7 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
         file->direct_io = open.bypasses_cache;
     }
     const auto added = open_files_.Add(std::move(fd), open, passthrough_ == Passthrough::kUpstream);
-    if (!added.ok() && cached) {
+    if (!added.ok() && uses_page_cache()) {
         volume_.page_caches.Release(open.lower_ino, {session_, id}, open.writable);
     }
     file->backing_id = TRY(added);
@@ -105,14 +105,14 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
 }
 
 void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {
-    if (passthrough_ != Passthrough::kNone) return;
+    if (!uses_page_cache()) return;
     volume_.page_caches.Changed(LowerInoOf(id), {session_, id}, offset, length);
 }
 
 // The kernel drops its pages when it sees another time or size. A change in the lower tree within
 // one tick of the last brings neither.
 void FileSystem::DropUnsettledData(NodeId id, const struct stat& st) {
-    if (passthrough_ != Passthrough::kNone || !S_ISREG(st.st_mode) || DataStamp(st) == 0) return;
+    if (!uses_page_cache() || !S_ISREG(st.st_mode) || DataStamp(st) == 0) return;
     if (nodes_->ReplaceDataStamp(id, kUnsettled, 0) &&
         !volume_.page_caches.Drop({session_, id}, 0, 0)) {
         nodes_->ExchangeDataStamp(id, kUnsettled);
@@ -123,7 +123,7 @@ void FileSystem::ReleaseOpenFile(NodeId id, uint64_t handle) {
     // First, so that no kill leaves a lock without its open file.
     volume_.locks.Release({.view = view_, .lower_ino = LowerInoOf(id), .handle = handle});
     const auto open = open_files_.Release(id, handle);
-    if (open && passthrough_ == Passthrough::kNone) {
+    if (open && uses_page_cache()) {
         volume_.page_caches.Release(open->lower_ino, {session_, id}, open->writable);
     }
 }
@@ -185,8 +185,10 @@ ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t off
     } else {
         TRY(ReplyByCopy(req, *fd, offset, size));
     }
-    // The data is now in FUSE's page cache, and once is enough.
-    if (there != 0) posix_fadvise(fd->get(), offset, static_cast<off_t>(size), POSIX_FADV_DONTNEED);
+    // Caching the data once is enough. In the other tiers, reads need the lower copy.
+    if (there != 0 && uses_page_cache()) {
+        posix_fadvise(fd->get(), offset, static_cast<off_t>(size), POSIX_FADV_DONTNEED);
+    }
     return {};
 }
 

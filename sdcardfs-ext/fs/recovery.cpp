@@ -45,7 +45,7 @@ void FileSystem::ResumeOpenFiles() {
     locator_.ResumePins(view_);
     volume_.locks.Resume(view_);
     for (const Ledger::Record& open : open_files_.Resume(view_)) {
-        if (passthrough_ == Passthrough::kNone) {
+        if (uses_page_cache()) {
             volume_.page_caches.Resume(open.lower_ino, {session_, open.node}, open.writable,
                                        open.bypasses_cache);
         }

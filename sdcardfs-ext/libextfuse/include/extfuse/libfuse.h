@@ -19,22 +19,20 @@
 
 namespace android::extfuse {
 
-// For the file system's init handler, if it is going to bind with backing inodes. Returns false if
-// the kernel has no passthrough. `lower_is_stacked` admits a backing tree on overlayfs or the like,
-// at the price that nothing can be stacked on this file system.
-inline bool WantBackingInodes(fuse_conn_info* connection, bool lower_is_stacked = false) {
+// For the file system's init handler, if it is going to bind with backing inodes.
+// `lower_is_stacked` admits a backing tree on overlayfs or the like, at the price that nothing can
+// be stacked on this file system.
+inline void WantBackingInodes(fuse_conn_info* connection, bool lower_is_stacked = false) {
     // AOSP's libfuse gives upstream's name to Android's older passthrough.
 #ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
     constexpr auto kPassthrough = FUSE_CAP_PASSTHROUGH_UPSTREAM;
 #else
     constexpr auto kPassthrough = FUSE_CAP_PASSTHROUGH;
 #endif
-    if ((connection->capable & kPassthrough) == 0) return false;
-    connection->want |= kPassthrough;
+    connection->want |= connection->capable & kPassthrough;
     connection->want &= ~FUSE_CAP_WRITEBACK_CACHE;
     connection->max_backing_stack_depth =
             lower_is_stacked ? FUSE_BACKING_STACKED_OVER : FUSE_BACKING_STACKED_UNDER;
-    return true;
 }
 
 // Takes the place of fuse_session_mount(): gives `session` a copy of `device` and answers
