@@ -158,6 +158,25 @@ TEST_P(DiskTest, ReadAndSyncErrorsGiveEio) {
     EXPECT_EQ(Outcome(fdatasync(fd.get())), "EIO");
 }
 
+// FUSE tells no daemon of a syncfs(), so only the bpf tier can pass it on.
+using SyncfsTest = DiskTest;
+INSTANTIATE_TEST_SUITE_P(, SyncfsTest, testing::Values("bpf"),
+                         [](const auto& info) { return info.param + "_plain"; });
+
+TEST_P(SyncfsTest, WritesToTheDiskOrSaysWhyNot) {
+    StartOnDisk();
+    if (Stopped()) return;
+    const std::string data = Pattern(4096);
+    const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
+    ASSERT_EQ(WriteAt(fd.get(), data, 0), "ok");
+    ASSERT_EQ(Outcome(syncfs(fd.get())), "ok");
+    EXPECT_TRUE(Contains(Read(disk_.device()), data));
+
+    ASSERT_EQ(WriteAt(fd.get(), "lost", 0), "ok");
+    disk_.PullOut();
+    EXPECT_EQ(Outcome(syncfs(fd.get())), "EIO");
+}
+
 TEST_P(DiskTest, PulledOutUnderLoad) {
     StartOnDisk();
     if (Stopped()) return;

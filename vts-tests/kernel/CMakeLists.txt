@@ -13,6 +13,7 @@ add_guest_test(vts_extfuse_kernel_test
     lifetime_test.cpp
     load_test.cpp
     lock_test.cpp
+    notify_test.cpp
     programs.cpp
     request_test.cpp
     serve_test.cpp

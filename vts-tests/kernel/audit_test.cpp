@@ -50,9 +50,8 @@ class AuditTest : public KernelTest {
 };
 
 TEST_F(AuditTest, RecordsWhatTheServerNeverSees) {
-    // A write asks whether the file has capabilities.
-    Override(&script().request, FUSE_GETXATTR, -ENODATA);
     ASSERT_EQ(Stat("alice/file"), 0);
+    ASSERT_EQ(Stat("dir"), 0);
     const int requests = server_->requests();
     AuditStream stream = Audit();
     EXPECT_FALSE(IsReadable(stream));
@@ -68,6 +67,7 @@ TEST_F(AuditTest, RecordsWhatTheServerNeverSees) {
         return 0;
     });
     ASSERT_EQ(StatAs(kBob, "alice/file"), EACCES);
+    ASSERT_EQ(StatAs(kBob, "dir/secret"), ENOENT);
 
     const std::vector<Event> events = Drain(stream);
     for (const fuse_opcode opcode :
@@ -75,6 +75,7 @@ TEST_F(AuditTest, RecordsWhatTheServerNeverSees) {
         EXPECT_TRUE(Has(events, kAlice, opcode, "/alice/file")) << opcode;
     }
     EXPECT_TRUE(Has(events, kBob, FUSE_LOOKUP, "/alice", EACCES));
+    EXPECT_TRUE(Has(events, kBob, FUSE_LOOKUP, "/dir/secret", ENOENT));
     EXPECT_EQ(server_->requests(), requests);
 }
 
@@ -179,8 +180,8 @@ TEST_F(AuditTest, TracepointsShowWhereEachOperationEnded) {
     expect("request", FUSE_LOOKUP, FUSE_ROOT_ID, " uid=0 flags=0x0 tag=0:0x0 result=0");
     expect("request", FUSE_OPEN, file, " uid=0 flags=0x44 tag=1:0x2711 result=2");
     expect("file", FUSE_READ, file, "");
-    expect("gate", FUSE_LOOKUP, server_->NodeOf("alice"),
-           " uid=10002 flags=0x0 tag=1:0x2711 result=-13");
+    // By name, although it is cached.
+    expect("gate", FUSE_LOOKUP, FUSE_ROOT_ID, " uid=10002 flags=0x10 tag=1:0x2711 result=-13");
     expect("ask", _IOC_NR(EXTFUSE_ASK_GATE), FUSE_ROOT_ID, "");
 }
 

@@ -3,6 +3,7 @@
 // Backing inodes: what needs no server, and how the caches follow the backing tree.
 
 #include <dirent.h>
+#include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -110,6 +111,31 @@ TEST_F(BackingTest, ProgramsCanLeaveAnOpenToTheServerOrRefuseIt) {
     EXPECT_GE(server_->requests(FUSE_READ), 1);
 }
 
+// Each would miss the other's writes.
+TEST_F(BackingTest, OpensThroughFusesPageCacheExcludeOurs) {
+    const auto open_by = [&](extfuse_verdict verdict) {
+        Override(&script().offer, FUSE_OPEN, verdict);
+        return Open("file");
+    };
+    for (const auto& [first, second] : {std::pair(EXTFUSE_SERVER, EXTFUSE_BACKING),
+                                        std::pair(EXTFUSE_BACKING, EXTFUSE_SERVER)}) {
+        unique_fd held = open_by(first);
+        ASSERT_GE(held, 0);
+        EXPECT_EQ(ErrnoOf(open_by(second).get()), ETXTBSY);
+        held.reset();
+        EXPECT_EQ(ErrnoOf(open_by(second).get()), 0);
+    }
+}
+
+TEST_F(BackingTest, RefusedQueryOfFlagsNeedsNoServer) {
+    const unique_fd file = Open("file");
+    Override(&script().request, FUSE_IOCTL, -ENOTTY);
+    const int requests = server_->requests();
+    long flags = 0;
+    EXPECT_EQ(ErrnoOf(ioctl(file, FS_IOC_GETFLAGS, &flags)), ENOTTY);
+    EXPECT_EQ(server_->requests(), requests);
+}
+
 TEST_F(BackingTest, EntriesAndAttributesFollowTheBackingTree) {
     struct stat st = {};
     ASSERT_EQ(Stat("new"), ENOENT);
@@ -165,7 +191,7 @@ TEST_F(BackingTest, AbandonedListingDoesNotOutliveAChange) {
 TEST_F(BackingTest, ListingThatAChangeOvertakesIsNotCachedForOthers) {
     // The slow lister's buffer is a page of another server, which can stop it within getdents().
     Server pager(lower_);
-    pager.AnswerInit(0, 0);
+    pager.AnswerInit();
     pager.Mount();
     const unique_fd paged(openat(pager.root(), "file", O_RDONLY | O_CLOEXEC));
     const size_t page = getpagesize();
@@ -232,13 +258,13 @@ TEST_F(BackingTest, GraftIsTaggedByWhereItIsShown) {
     };
     const int requests = server_->requests();
     // Makes the kernel derive the tag again, and without a walk.
-    RenameLower("file", "renamed");
+    RenameLower("dir/file", "dir/renamed");
     EXPECT_EQ(may_read(kBob), EACCES);
     EXPECT_EQ(may_read(kAlice), 0);
-    EXPECT_EQ(StatAs(kAlice, "alice/graft/file"), 0);
+    EXPECT_EQ(StatAs(kAlice, "alice/graft"), 0);
     EXPECT_EQ(server_->requests(), requests);
 
-    RenameLower("dir/file", "moved out");
+    RenameLower("dir/renamed", "moved out");
     EXPECT_EQ(may_read(kBob), 0);
 }
 
@@ -301,6 +327,9 @@ TEST_F(BackingTest, DeletedFileGivesItsSpaceBack) {
     WriteLower("dir/large", std::string(1 << 16, 'x'));
     ASSERT_EQ(TryOpen("dir/large"), 0);
     ASSERT_LT(free_blocks(), before);
+    // More entries than the kernel scans at once.
+    Override(&script().request, FUSE_LOOKUP, EXTFUSE_BACKING);
+    for (int i = 0; i < 600; i++) ASSERT_EQ(Stat("dir/" + std::to_string(i)), ENOENT);
 
     ASSERT_EQ(ErrnoOf(unlink(Lower("dir/large").c_str())), 0);
     EXPECT_TRUE(Eventually([&] { return free_blocks() == before; }));

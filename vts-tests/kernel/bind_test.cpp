@@ -77,9 +77,24 @@ TEST_F(BindTest, NeedsAConnectionThatHasAnsweredInit) {
     EXPECT_EQ(Bind(), 0);
 }
 
-TEST_F(BindTest, BackingInodesNeedPassthrough) {
-    server_->AnswerInit(0);
+TEST_F(BindTest, BackingInodesExcludeTheWritebackCache) {
+    server_->AnswerInit(FUSE_WRITEBACK_CACHE);
     EXPECT_EQ(Bind(), EOPNOTSUPP);
+}
+
+TEST_F(BindTest, MountsStackTwoDeep) {
+    MountGated();
+    const auto bind_above = [](Server& below, std::optional<Server>& above) {
+        above.emplace("/proc/self/fd/" + std::to_string(below.root()));
+        above->AnswerInit();
+        const BindOptions options = {.programs = TEST_GATED_OPS, .root_fd = above->source()};
+        const auto bound = Binding::Bind(above->device(), options);
+        return bound.ok() ? 0 : bound.error().code();
+    };
+    std::optional<Server> second, third;
+    ASSERT_EQ(bind_above(*server_, second), 0);
+    second->Mount();
+    EXPECT_EQ(bind_above(*second, third), ELOOP);
 }
 
 TEST_F(BindTest, OnlyOnce) {

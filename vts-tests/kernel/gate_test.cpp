@@ -61,9 +61,16 @@ TEST_F(GateTest, StaysInRcuWalk) {
     // Any mount or rename on the system can disturb one attempt.
     EXPECT_TRUE(Eventually([&] { return walk(kAlice, "alice/file") == 0; }));
     EXPECT_EQ(walk(kAlice, "askgate/file"), EAGAIN);
-    // The VFS leaves RCU mode to confirm a refusal, so this cannot tell what is cached.
-    EXPECT_EQ(walk(kBob, "alice/file"), EAGAIN);
-    EXPECT_EQ(walk(kBob, "alice/cold"), EAGAIN);
+}
+
+// Only a refusal that has found no dentry yet stays in RCU walk, so both take the same way.
+TEST_F(GateTest, RefusalCannotTellWhatIsCached) {
+    ASSERT_EQ(ErrnoOf(mkdir(Lower("dir/alice").c_str(), 0700)), 0);
+    for (const char* cached : {"alice", "dir/alice"}) ASSERT_EQ(StatAs(kAlice, cached), 0);
+    for (const char* path : {"alice", "staff", "dir/alice", "dir/staff"}) {
+        const auto walk = [&] { return WalkCached(path); };
+        EXPECT_TRUE(Eventually([&] { return As(kBob, walk) == EACCES; })) << path;
+    }
 }
 
 TEST_F(GateTest, SeesTheName) {
@@ -131,6 +138,44 @@ TEST_F(GateTest, TagsFollowAMoveInTheBackingTree) {
     EXPECT_EQ(bob_opens(), EACCES);
     RenameLower("alice", "nobodys");
     EXPECT_EQ(bob_opens(), 0);
+}
+
+TEST_F(GateTest, TagsFollowAMoveAtAnyDepth) {
+    // On both sides of the number of levels that the kernel follows one by one.
+    std::string path = "dir";
+    std::vector<unique_fd> held;
+    for (int depth = 2; depth <= 24; depth++) {
+        path += "/d";
+        ASSERT_EQ(ErrnoOf(mkdir(Lower(path).c_str(), 0700)), 0);
+        held.push_back(Open(path, O_PATH));
+    }
+    const auto expect_for_bob = [&](int error) {
+        for (const unique_fd& dir : held) {
+            EXPECT_EQ(As(kBob, [&] { return ErrnoOf(faccessat(dir, ".", R_OK, 0)); }), error)
+                    << &dir - held.data();
+        }
+    };
+    expect_for_bob(0);
+    RenameLower("dir", "alice/dir");
+    expect_for_bob(EACCES);
+    RenameLower("alice", "nobodys");
+    expect_for_bob(0);
+    RenameLower("nobodys", "alice");
+    expect_for_bob(EACCES);
+}
+
+TEST_F(GateTest, UnrelatedRenamesLeaveTagsAlone) {
+    server_->SetAnswer({0, BytesOf(kAlicesTag)});
+    const unique_fd file = Open("asktag/file");
+    const unique_fd dir = Open("asktag");
+    const int requests = server_->requests();
+    struct stat st = {};
+
+    RenameLower("file", "renamed");
+    EXPECT_EQ(ErrnoOf(fstat(file, &st)), 0);
+    RenameLower("dir", "moved");
+    EXPECT_EQ(ErrnoOf(fstatat(dir, "file", &st, 0)), 0);
+    EXPECT_EQ(server_->requests(), requests);
 }
 
 TEST_F(GateTest, DefersToTheServerOnEveryHit) {

@@ -74,7 +74,7 @@ TEST_F(LockTest, FlockExcludesOtherNodesAndTheBackingFile) {
 
 TEST_F(LockTest, PosixLockHoldsThroughAMountStackedOnAnother) {
     Server upper("/proc/self/fd/" + std::to_string(root()));
-    upper.AnswerInit(FUSE_PASSTHROUGH, 2);
+    upper.AnswerInit();
     const auto bound =
             Binding::Bind(upper.device(), {.programs = TEST_GATED_OPS, .root_fd = upper.source()});
     ASSERT_TRUE(bound.ok()) << bound.error();

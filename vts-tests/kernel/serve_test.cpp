@@ -2,6 +2,7 @@
 
 // Requests that a program sends to the backing inode.
 
+#include <linux/capability.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/xattr.h>
@@ -78,15 +79,15 @@ TEST_F(ServeTest, Acl) {
     EXPECT_EQ(server_->requests(FUSE_GETXATTR), 0);
 }
 
-TEST_F(ServeTest, WriteSendsNoGetxattr) {
-    const unique_fd file = Open("file", O_WRONLY);
-    ASSERT_EQ(write(file, "x", 1), 1);
-    ASSERT_EQ(server_->requests(FUSE_GETXATTR), 1);
+TEST_F(ServeTest, WriteDropsCapabilitiesAndSendsNoGetxattr) {
+    constexpr char kName[] = "security.capability";
+    vfs_cap_data capabilities = {};
+    capabilities.magic_etc = VFS_CAP_REVISION_2;
+    SetLowerXattr(kName, BytesOf(capabilities));
 
-    Serve(FUSE_GETXATTR);
-    const int requests = server_->requests();
-    ASSERT_EQ(write(file, "x", 1), 1);
-    EXPECT_EQ(server_->requests(), requests);
+    ASSERT_EQ(write(Open("file", O_WRONLY), "x", 1), 1);
+    EXPECT_EQ(server_->requests(FUSE_GETXATTR), 0);
+    EXPECT_EQ(ErrnoOf(getxattr(Lower("file").c_str(), kName, nullptr, 0)), ENODATA);
 }
 
 TEST_F(ServeTest, ListxattrHidesTrustedNamesFromOthers) {

@@ -118,7 +118,7 @@ Server::~Server() {
     Exit();
 }
 
-void Server::AnswerInit(uint64_t flags, uint32_t stack_depth) {
+void Server::AnswerInit(uint64_t flags) {
     std::string buffer(kBufferSize, '\0');
     CHECK_GT(read(device(), buffer.data(), buffer.size()), 0);
     const auto in = Parse<fuse_in_header>(buffer.data());
@@ -129,7 +129,6 @@ void Server::AnswerInit(uint64_t flags, uint32_t stack_depth) {
     out.minor = FUSE_KERNEL_MINOR_VERSION;
     out.flags = flags | FUSE_INIT_EXT | FUSE_PARALLEL_DIROPS;
     out.flags2 = flags >> 32;
-    out.max_stack_depth = stack_depth;
     Reply(in, Data(BytesOf(out)));
 }
 

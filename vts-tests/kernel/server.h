@@ -41,7 +41,7 @@ class Server {
     explicit Server(const std::string& source);
     ~Server();
 
-    void AnswerInit(uint64_t flags = FUSE_PASSTHROUGH, uint32_t stack_depth = 1);
+    void AnswerInit(uint64_t flags = 0);
     void Mount();
     void Unmount();
     // Between these nobody reads the device. Resume() has unanswered requests sent again.
