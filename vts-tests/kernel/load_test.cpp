@@ -3,6 +3,7 @@
 // What the verifier and the driver accept as programs.
 
 #include <cstring>
+#include <regex>
 
 #include <bpf/libbpf.h>
 #include <gtest/gtest.h>
@@ -22,7 +23,7 @@ class LoadTest : public testing::Test {
     void ExpectRejected(const char* program, const char* reason) {
         programs_.UseOnlyGate("ops", program);
         EXPECT_NE(programs_.Load(), 0);
-        EXPECT_NE(strstr(programs_.log(), reason), nullptr) << programs_.log();
+        EXPECT_TRUE(std::regex_search(programs_.log(), std::regex(reason))) << programs_.log();
     }
 
     int LoadAndRegister() {
@@ -85,7 +86,8 @@ TEST_F(LoadTest, NoHelperGivesAKernelPointer) {
 }
 
 TEST_F(LoadTest, SleepableIsRejected) {
-    ExpectRejected("sleepable", "unsupported member gate");
+    // Linux 6.1 has no sleepable struct_ops programs at all.
+    ExpectRejected("sleepable", "unsupported member gate|programs can be sleepable");
 }
 
 }  // namespace

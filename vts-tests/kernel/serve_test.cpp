@@ -59,7 +59,7 @@ TEST_F(ServeTest, Getxattr) {
     EXPECT_EQ(GetXattr(kXattrName), "from below");
     EXPECT_EQ(fgetxattr(Open("file"), kXattrName, nullptr, 0), 10);
     EXPECT_EQ(GetXattr(kXattrName, 9), strerror(ERANGE));
-    EXPECT_EQ(GetXattr("user.missing"), strerror(ENODATA));
+    EXPECT_EQ(GetXattr("security.missing"), strerror(ENODATA));
     SetLowerXattr(kXattrName, "");
     EXPECT_EQ(GetXattr(kXattrName), "");
     EXPECT_EQ(server_->requests(FUSE_GETXATTR), 1);
@@ -91,7 +91,7 @@ TEST_F(ServeTest, WriteDropsCapabilitiesAndSendsNoGetxattr) {
 }
 
 TEST_F(ServeTest, ListxattrHidesTrustedNamesFromOthers) {
-    for (const char* name : {"trusted.a", "user.b", "trusted.c"}) SetLowerXattr(name, "value");
+    for (const char* name : {"trusted.a", "security.b", "trusted.c"}) SetLowerXattr(name, "value");
     Serve(FUSE_LISTXATTR);
     const unique_fd file = Open("file");
     const unique_fd backing(open(Lower("file").c_str(), O_RDONLY | O_CLOEXEC));
@@ -103,7 +103,7 @@ TEST_F(ServeTest, ListxattrHidesTrustedNamesFromOthers) {
     EXPECT_EQ(list(file, 3), strerror(ERANGE));
     As(kBob, [&] {
         EXPECT_EQ(list(file), list(backing));
-        EXPECT_NE(list(file).find("user.b\0"s), std::string::npos);
+        EXPECT_NE(list(file).find("security.b\0"s), std::string::npos);
         return 0;
     });
     EXPECT_EQ(server_->requests(FUSE_LISTXATTR), 0);

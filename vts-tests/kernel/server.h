@@ -22,8 +22,8 @@ namespace android::extfuse {
 
 // The server's reply to every change, so a test can tell that one arrived.
 inline constexpr int kServerRefusal = EXFULL;
-// The value of the only extended attribute.
-inline constexpr char kXattrName[] = "user.test";
+// The only extended attribute. Before Linux 6.6, tmpfs has no user namespace of them.
+inline constexpr char kXattrName[] = "security.test";
 inline constexpr char kXattrValue[] = "from the server";
 
 // A read-only FUSE mirror of a directory, on one thread and with no checks of its own. Entries are

@@ -109,13 +109,13 @@ static inline ssize_t extfuse_getxattr(const struct path *path,
 /* The children of a dentry */
 
 #if !EXTFUSE_SINCE(6, 8)
-static inline struct dentry *d_first_child(const struct dentry *dentry)
+static inline struct dentry *d_first_child(struct dentry *dentry)
 {
 	return list_first_entry_or_null(&dentry->d_subdirs, struct dentry,
 					d_child);
 }
 
-static inline struct dentry *d_next_sibling(const struct dentry *dentry)
+static inline struct dentry *d_next_sibling(struct dentry *dentry)
 {
 	if (list_is_last(&dentry->d_child, &dentry->d_parent->d_subdirs))
 		return NULL;

@@ -93,9 +93,11 @@ static int extfuse_server_open(struct inode *inode, struct file *file)
 /* A mapping uses the page cache even under FOPEN_DIRECT_IO */
 static int extfuse_server_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	if (vma->vm_flags & VM_MAYSHARE && extfuse_count_cached_open(file))
+	int err = fuse_file_operations.mmap(file, vma);
+
+	if (!err && vma->vm_flags & VM_MAYSHARE && extfuse_count_cached_open(file))
 		return -ENODEV;
-	return fuse_file_operations.mmap(file, vma);
+	return err;
 }
 
 static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode)

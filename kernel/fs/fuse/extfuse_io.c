@@ -9,6 +9,7 @@
 #include "extfuse_trace.h"
 
 #include <linux/fsnotify.h>
+#include <linux/uio.h>
 
 /* The flags of F_SETFL that change what a read or write does */
 #define EXTFUSE_SETFL_MASK	(O_APPEND | O_DIRECT)

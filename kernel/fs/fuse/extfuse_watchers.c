@@ -113,14 +113,25 @@ static void extfuse_end_backing_watches(struct extfuse_watcher *watcher)
 				      extfuse_is_users_mark, watcher);
 }
 
+static bool extfuse_dir_removed(struct inode *dir)
+{
+	guard(rcu)();
+	return IS_DEADDIR(d_inode(extfuse_backing_rcu(dir)->path.dentry));
+}
+
 static void extfuse_watcher_freeing(struct fsnotify_mark *mark,
 				    struct fsnotify_group *group)
 {
 	struct extfuse_watcher *watcher = extfuse_watcher_of(mark);
+	struct inode *dir = watcher->dir;
 
-	xa_erase(&extfuse_conn_of(watcher->dir)->watchers, watcher->id);
-	/* They would outlive the mount, with nobody left to judge them */
-	if (!(watcher->dir->i_sb->s_flags & SB_ACTIVE))
+	xa_erase(&extfuse_conn_of(dir)->watchers, watcher->id);
+	/*
+	 * Nobody would judge them after an unmount, or after a rename over @dir
+	 * of another name for the same backing directory.
+	 */
+	if (!(dir->i_sb->s_flags & SB_ACTIVE) ||
+	    (!dir->i_nlink && !extfuse_dir_removed(dir)))
 		extfuse_end_backing_watches(watcher);
 }
 
@@ -211,12 +222,6 @@ static void extfuse_watcher_put(struct extfuse_watcher *watcher)
 	fsnotify_put_mark(&watcher->mark);
 	iput(dir);
 	deactivate_super(sb);
-}
-
-static bool extfuse_dir_removed(struct inode *dir)
-{
-	guard(rcu)();
-	return IS_DEADDIR(d_inode(extfuse_backing_rcu(dir)->path.dentry));
 }
 
 /* Returns false if the verdict needs @may_block */
