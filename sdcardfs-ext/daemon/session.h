@@ -42,7 +42,8 @@ class Session {
 
     Result<void> AnswerInit();
 
-    // Whether the kernel can send again what a dead process had read. Linux 6.9 and later can.
+    // Whether the kernel can send again what a dead process had read. That takes Linux 6.9, or
+    // the ExtFUSE series.
     bool can_resend() const { return can_resend_; }
     // Only before Start().
     Result<void> Resend();

@@ -129,7 +129,9 @@ Result<int> Supervisor::Run(const Server& server, bool may_restart) {
                                                : "status " + std::to_string(WEXITSTATUS(status))) +
                                   ")";
         if (*phase_ == kStarting) return Error() << death << " while starting";
-        if (!may_restart) return Error() << death << ", and restarting it needs Linux 6.9";
+        if (!may_restart) {
+            return Error() << death << ", and restarting it needs Linux 6.9 or the ExtFUSE series";
+        }
         if (!deaths.Allow() || (signal != SIGKILL && !crashes.Allow())) {
             return Error() << death << " too often; giving up";
         }
