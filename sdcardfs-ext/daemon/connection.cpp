@@ -67,10 +67,9 @@ Result<void> Connection::Accelerate(const Volume& volume) {
     if (tier_ == Tier::kPassthrough) {
         const Passthrough form = file_system_->passthrough();
         if (form == Passthrough::kNone) return Error() << "the kernel has no FUSE passthrough";
-        if (form == Passthrough::kUpstream && !MayUsePassthrough(mount_->device())) {
-            return Error() << "passthrough needs CAP_SYS_ADMIN in the initial user namespace";
-        }
-        return {};
+        if (MayUsePassthrough(mount_->device(), form)) return {};
+        if (form == Passthrough::kAndroid) return Error() << "the passthrough ioctl is refused";
+        return Error() << "passthrough needs CAP_SYS_ADMIN in the initial user namespace";
     }
 
     extfuse::BindOptions options;

@@ -9,6 +9,7 @@
 
 #include <bit>
 #include <chrono>
+#include <utility>
 
 #include <android-base/logging.h>
 #include <android-base/stringprintf.h>
@@ -67,6 +68,29 @@ void Process(fuse_session* session, std::span<std::byte> request) {
     fuse_session_process_buf(session, &buffer);
 }
 
+struct InitReply {
+    fuse_out_header header;
+    fuse_init_out init;
+};
+
+// Gives libfuse's reply instead of sending it. Its own hook for that differs between versions.
+ErrnoOr<InitReply> ProcessInit(fuse_session* session, std::span<std::byte> request) {
+    const int fd = fuse_session_fd(session);
+    const unique_fd device = TRY(CheckFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+    unique_fd out;
+    unique_fd in;
+    if (!base::Pipe(&out, &in, O_CLOEXEC | O_NONBLOCK)) return Fail(errno);
+
+    TRY(CheckCall(dup3(in.get(), fd, O_CLOEXEC)));
+    Process(session, request);
+    TRY(CheckCall(dup3(device.get(), fd, O_CLOEXEC)));
+
+    InitReply reply = {};
+    const ssize_t size = read(out.get(), &reply, sizeof(reply));
+    if (std::cmp_not_equal(size, reply.header.len) || reply.header.error != 0) return Fail(EPROTO);
+    return reply;
+}
+
 void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) {
     if (level > FUSE_LOG_WARNING) return;
     std::string message;
@@ -113,11 +137,17 @@ Result<void> Session::AnswerInit() {
         return Error() << "the kernel sent no FUSE_INIT";
     }
     // An older kernel's is shorter, and leaves the rest of the buffer zero.
-    const auto* init = reinterpret_cast<const fuse_init_in*>(&HeaderOf(*request) + 1);
+    auto* init = reinterpret_cast<fuse_init_in*>(request->data() + sizeof(fuse_in_header));
+    // Some Android kernels put their passthrough flag here, and extend its sign over the rest.
+    if ((init->flags & FUSE_INIT_RESERVED) != 0) init->flags2 = 0;
     can_resend_ = (uint64_t{init->flags2} << 32 & FUSE_HAS_RESEND) != 0;
 
-    Process(session_, *request);
-    if (fuse_session_exited(session_) != 0) return Error() << "libfuse refused FUSE_INIT";
+    auto reply = ProcessInit(session_, *request);
+    if (!reply.ok()) return Error(reply.error()) << "libfuse did not accept FUSE_INIT";
+    file_system_.AmendInit(*init, &reply->init);
+    if (write(fuse_session_fd(session_), &*reply, reply->header.len) < 0) {
+        return ErrnoError() << "cannot answer FUSE_INIT";
+    }
     return {};
 }
 

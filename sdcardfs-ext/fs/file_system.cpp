@@ -32,8 +32,16 @@ void FileSystem::Init(fuse_conn_info* connection) {
     connection->want = connection->capable & wanted;
 
     if (tier_ == Tier::kBpf) extfuse::WantBackingInodes(connection, volume_.lower.stacked());
-    if (tier_ == Tier::kPassthrough) {
-        passthrough_ = NegotiatePassthrough(connection, volume_.lower.stacked());
+    if (tier_ == Tier::kPassthrough &&
+        WantUpstreamPassthrough(connection, volume_.lower.stacked())) {
+        passthrough_ = Passthrough::kUpstream;
+    }
+}
+
+void FileSystem::AmendInit(const fuse_init_in& offer, fuse_init_out* reply) {
+    if (tier_ == Tier::kPassthrough && passthrough_ == Passthrough::kNone &&
+        WantAndroidPassthrough(offer, reply)) {
+        passthrough_ = Passthrough::kAndroid;
     }
 }
 

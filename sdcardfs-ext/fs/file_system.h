@@ -30,6 +30,8 @@ class FileSystem {
     // For setting up, before any request but FUSE_INIT.
     void set_session(fuse_session* session) { session_ = session; }
     void Init(fuse_conn_info* connection);
+    // After Init(), for what libfuse does not know.
+    void AmendInit(const fuse_init_in& offer, fuse_init_out* reply);
     Passthrough passthrough() const { return passthrough_; }
     // Whether file data comes through the daemon, and stays in FUSE's page cache.
     bool uses_page_cache() const { return tier_ == Tier::kNone; }

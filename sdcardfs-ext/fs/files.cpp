@@ -86,7 +86,6 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
 
     Ledger::Record open = RecordOf(req, id, *file);
     open.writable = IsForWriting(*file);
-    if (passthrough_ == Passthrough::kAndroid) EnableAndroidPassthrough(req, fd, file);
     // The kernel's own opens of this file use the lower page cache, and exclude any other.
     if (tier_ == Tier::kBpf) file->direct_io = true;
     if (uses_page_cache()) {
@@ -96,12 +95,20 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
                 volume_.page_caches.Open(open.lower_ino, {session_, id}, open.writable);
         file->direct_io = open.bypasses_cache;
     }
+    const borrowed_fd lower = fd;
     const auto added = open_files_.Add(std::move(fd), open, passthrough_ == Passthrough::kUpstream);
     if (!added.ok() && uses_page_cache()) {
         volume_.page_caches.Release(open.lower_ino, {session_, id}, open.writable);
     }
     file->backing_id = TRY(added);
-    return {};
+    if (passthrough_ != Passthrough::kAndroid) return {};
+
+    // EINVAL is for a source that is stacked too deep, all of whose I/O then comes to us. After any
+    // other error, this open alone would have a page cache, and miss what the others write.
+    const auto passed = UseAndroidPassthrough(fuse_session_fd(session_), lower, file);
+    if (passed.ok() || passed.error() == EINVAL) return {};
+    ReleaseOpenFile(id, file->fh);
+    return passed;
 }
 
 void FileSystem::DataChanged(NodeId id, off_t offset, off_t length) {

@@ -2,41 +2,51 @@
 
 #include "fs/passthrough.h"
 
-#include <linux/fuse.h>
 #include <sys/ioctl.h>
 
-#include <android-base/logging.h>
-
 namespace android::sdcardfs {
+namespace {
 
-// AOSP's libfuse gives upstream's name to Android's form.
+// AOSP's libfuse gives upstream's names to Android's form. Any other sends `backing_id` in the same
+// place, with a flag that those kernels ignore.
 #ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
 constexpr uint64_t kUpstreamCapability = FUSE_CAP_PASSTHROUGH_UPSTREAM;
-constexpr uint64_t kAndroidCapability = FUSE_CAP_PASSTHROUGH;
-
-void EnableAndroidPassthrough(fuse_req_t req, borrowed_fd fd, fuse_file_info* file) {
-    const int id = fuse_passthrough_enable(req, fd.get());
-    if (id > 0) file->passthrough_fh = id;
-}
+constexpr auto kAndroidId = &fuse_file_info::passthrough_fh;
 #else
 constexpr uint64_t kUpstreamCapability = FUSE_CAP_PASSTHROUGH;
-constexpr uint64_t kAndroidCapability = 0;
-
-void EnableAndroidPassthrough(fuse_req_t /*req*/, borrowed_fd /*fd*/, fuse_file_info* /*file*/) {
-    LOG(FATAL) << "this libfuse cannot have negotiated Android's passthrough";
-}
+constexpr auto kAndroidId = &fuse_file_info::backing_id;
 #endif
 
-Passthrough NegotiatePassthrough(fuse_conn_info* connection, bool lower_is_stacked) {
-    if ((connection->capable & kUpstreamCapability) != 0) {
-        connection->want |= kUpstreamCapability;
-        connection->max_backing_stack_depth =
-                lower_is_stacked ? FUSE_BACKING_STACKED_OVER : FUSE_BACKING_STACKED_UNDER;
-        return Passthrough::kUpstream;
-    }
-    connection->want |= connection->capable & kAndroidCapability;
-    return (connection->capable & kAndroidCapability) != 0 ? Passthrough::kAndroid
-                                                           : Passthrough::kNone;
+// In the last word of flags that the kernel has.
+constexpr uint32_t kAndroidFlag = 1U << 31;
+constexpr auto kAndroidOpen = _IOW(FUSE_DEV_IOC_MAGIC, 126, uint32_t);
+
+ErrnoOr<int> OfferFile(borrowed_fd fuse_fd, borrowed_fd file) {
+    uint32_t fd = file.get();
+    const int id = ioctl(fuse_fd.get(), kAndroidOpen, &fd);
+    TRY(CheckCall(id));
+    return id;
+}
+
+}  // namespace
+
+bool WantUpstreamPassthrough(fuse_conn_info* connection, bool lower_is_stacked) {
+    if ((connection->capable & kUpstreamCapability) == 0) return false;
+    connection->want |= kUpstreamCapability;
+    connection->max_backing_stack_depth =
+            lower_is_stacked ? FUSE_BACKING_STACKED_OVER : FUSE_BACKING_STACKED_UNDER;
+    return true;
+}
+
+bool WantAndroidPassthrough(const fuse_init_in& offer, fuse_init_out* reply) {
+    reply->flags |= offer.flags & kAndroidFlag;
+    reply->flags2 |= offer.flags2 & kAndroidFlag;
+    return ((offer.flags | offer.flags2) & kAndroidFlag) != 0;
+}
+
+ErrnoOr<void> UseAndroidPassthrough(borrowed_fd fuse_fd, borrowed_fd fd, fuse_file_info* file) {
+    file->*kAndroidId = TRY(OfferFile(fuse_fd, fd));
+    return {};
 }
 
 ErrnoOr<int> OpenBackingFile(borrowed_fd fuse_fd, borrowed_fd file) {
@@ -50,9 +60,10 @@ bool CloseBackingFile(borrowed_fd fuse_fd, int backing_id) {
     return ioctl(fuse_fd.get(), FUSE_DEV_IOC_BACKING_CLOSE, &backing_id) == 0;
 }
 
-bool MayUsePassthrough(borrowed_fd fuse_fd) {
+bool MayUsePassthrough(borrowed_fd fuse_fd, Passthrough form) {
     // The kernel checks the caller before the descriptor.
-    const auto id = OpenBackingFile(fuse_fd, -1);
+    const auto id =
+            form == Passthrough::kAndroid ? OfferFile(fuse_fd, -1) : OpenBackingFile(fuse_fd, -1);
     return !id.ok() && id.error() == EBADF;
 }
 
