@@ -159,5 +159,26 @@ TEST_P(PageCacheTest, MappingCachesAnObbOnce) {
     EXPECT_NEAR(Growth(touch_all), 1, 0.3);
 }
 
+using ReadaheadTest = TierTest;
+INSTANTIATE_TIERS(ReadaheadTest, std::vector<Config>({{"passthrough", true}}));
+
+TEST_P(ReadaheadTest, KeepsTheLowerPagesThatReadsUse) {
+    constexpr size_t kPages = 16;
+    const size_t size = kPages * getpagesize();
+    PutShared("f", Pattern(size));
+    const unique_fd lower = OpenFd(LowerShared("f"), O_RDONLY);
+    ASSERT_EQ(Outcome(fsync(lower.get())), "ok");
+
+    const unique_fd fd = OpenFd(Shared("f"), O_RDONLY);
+    ASSERT_EQ(posix_fadvise(fd.get(), 0, 0, POSIX_FADV_WILLNEED), 0);
+    // The call does not wait for its request, whose latency is counted once it has been served.
+    ASSERT_TRUE(WaitUntil([&] { return Contains(Stats()["operations.read.latency_us"], "1"); }));
+
+    const Mapping mapping(lower.get(), size, PROT_READ, MAP_SHARED);
+    std::vector<unsigned char> cached(kPages);
+    ASSERT_EQ(Outcome(mincore(mapping.data(), size, cached.data())), "ok");
+    EXPECT_EQ(cached, std::vector<unsigned char>(kPages, 1));
+}
+
 }  // namespace
 }  // namespace android::sdcardfs::vts

@@ -153,6 +153,25 @@ TEST_P(FileIoTest, SpliceSendfileAndCopyFileRangeCopy) {
     });
 }
 
+// With Android's older passthrough, nothing keeps FUSE's page cache in step with the lower one.
+TEST_P(FileIoTest, SendfileSeesEachWrite) {
+    PutShared("from", Pattern(kSmall, 1));
+    const As app(kWriter);
+    const unique_fd from = OpenFd(Shared("from"), O_RDONLY);
+    const unique_fd writer = OpenFd(Shared("from"), O_WRONLY);
+    const unique_fd to = OpenFd(Shared("to"), O_RDWR | O_CREAT);
+    ASSERT_EQ(posix_fadvise(from.get(), 0, 0, POSIX_FADV_WILLNEED), 0);
+
+    for (const size_t size : {kSmall, kSmall, 2 * kSmall}) {
+        const std::string data = Pattern(size, StatOf(to.get()).st_size + 2);
+        ASSERT_EQ(WriteAt(writer.get(), data, 0), "ok");
+        off_t offset = 0;
+        while (sendfile(to.get(), from.get(), &offset, size) > 0) {
+        }
+        EXPECT_TRUE(Read(to.get()).ends_with(data)) << offset << " of " << size;
+    }
+}
+
 TEST_P(FileIoTest, SyncsAndAllocates) {
     const As app(kWriter);
     const unique_fd fd = OpenFd(Shared("f"), O_RDWR | O_CREAT);
