@@ -6,6 +6,7 @@
 
 #include <android-base/file.h>
 
+#include "support/observer.h"
 #include "support/views.h"
 
 namespace android::sdcardfs::vts {
@@ -149,31 +150,6 @@ TEST_P(CtsTest, InstallerLeavesAnObbForOneUserUntilItIsRevoked) {
     Grant(kOther, "write");
     EXPECT_EQ(write_as_other("0" + obb), "ENOENT");
 }
-
-// An inotify watch on one directory.
-class Observer {
-  public:
-    explicit Observer(const std::string& path) : fd_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-        EXPECT_EQ(Outcome(inotify_add_watch(fd_.get(), path.c_str(), IN_ALL_EVENTS)), "ok");
-    }
-
-    // Whether these come in this order. Like CTS, it lets others come between them.
-    bool Hears(std::vector<uint32_t> masks) {
-        return WaitUntil([&] {
-            alignas(inotify_event) char buffer[4096];
-            const ssize_t size = read(fd_.get(), buffer, sizeof(buffer));
-            for (ssize_t offset = 0; offset < size && !masks.empty();) {
-                const auto* event = reinterpret_cast<const inotify_event*>(&buffer[offset]);
-                if ((event->mask & masks.front()) != 0) masks.erase(masks.begin());
-                offset += static_cast<ssize_t>(sizeof(*event) + event->len);
-            }
-            return masks.empty();
-        });
-    }
-
-  private:
-    unique_fd fd_;
-};
 
 TEST_P(CtsTest, ObserversHearEachChange) {
     const std::string directory = "0/Android/data/com.example.writer/files";

@@ -5,12 +5,12 @@
 
 #include <linux/fs.h>
 #include <linux/stat.h>
-#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "support/fixture.h"
+#include "support/observer.h"
 
 namespace android::sdcardfs::vts {
 namespace {
@@ -20,11 +20,6 @@ constexpr char kSave[] = "0/Android/data/com.example.game/save";
 
 std::string ProcPath(const unique_fd& fd) {
     return "/proc/self/fd/" + std::to_string(fd.get());
-}
-
-std::string Watch(const std::string& path) {
-    const unique_fd inotify(inotify_init1(IN_CLOEXEC));
-    return Outcome(inotify_add_watch(inotify.get(), path.c_str(), IN_ALL_EVENTS));
 }
 
 class WaysInTest : public TierTest {

@@ -26,6 +26,8 @@ constexpr int kMaxThreads = 8 * Lanes::kThreadsPerUid;
 constexpr int kMaxIdleThreads = Lanes::kThreadsPerUid;
 static_assert(PageCaches::kMaxWaiting < Lanes::kThreadsPerUid);
 
+constexpr uint32_t kCanonicalPathOpcode = 2016;
+
 // Mapped by itself, so that its memory goes with its thread.
 class Buffer {
   public:
@@ -57,8 +59,8 @@ class Buffer {
             mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 };
 
-const fuse_in_header& HeaderOf(std::span<const std::byte> request) {
-    return *reinterpret_cast<const fuse_in_header*>(request.data());
+fuse_in_header& HeaderOf(std::span<std::byte> request) {
+    return *reinterpret_cast<fuse_in_header*>(request.data());
 }
 
 void Process(fuse_session* session, std::span<std::byte> request) {
@@ -137,7 +139,7 @@ Result<void> Session::AnswerInit() {
         return Error() << "the kernel sent no FUSE_INIT";
     }
     // An older kernel's is shorter, and leaves the rest of the buffer zero.
-    auto* init = reinterpret_cast<fuse_init_in*>(request->data() + sizeof(fuse_in_header));
+    auto* init = reinterpret_cast<fuse_init_in*>(&HeaderOf(*request) + 1);
     // Some Android kernels put their passthrough flag here, and extend its sign over the rest.
     if ((init->flags & FUSE_INIT_RESERVED) != 0) init->flags2 = 0;
     can_resend_ = (uint64_t{init->flags2} << 32 & FUSE_HAS_RESEND) != 0;
@@ -201,12 +203,15 @@ void Session::Work() {
 }
 
 void Session::Serve(std::span<std::byte> request) {
-    const fuse_in_header& header = HeaderOf(request);
+    fuse_in_header& header = HeaderOf(request);
     RequestCounts& counts = (*counts_)[header.opcode < EXTFUSE_OPCODES ? header.opcode : 0];
     counts.received++;
     current_request = {.unique = header.unique & ~FUSE_UNIQUE_RESEND,
                        .resent = (header.unique & FUSE_UNIQUE_RESEND) != 0,
+                       .canonical_path = header.opcode == kCanonicalPathOpcode,
                        .refusals = &counts.refused};
+    // Only AOSP's libfuse knows the opcode, but all know another of the same shape.
+    if (current_request.canonical_path) header.opcode = FUSE_READLINK;
 
     const auto start = std::chrono::steady_clock::now();
     Process(session_, request);

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <android-base/file.h>
-
 #include "common/mount_info.h"
 #include "fs/file_system.h"
 
@@ -91,20 +89,16 @@ ErrnoOr<void> FileSystem::ReadLink(fuse_req_t /*req*/, NodeId /*id*/) {
     return Fail(EPERM);
 }
 
-#ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
-// Android's kernels ask this of AOSP's libfuse for inotify, and then watch the lower file.
+// Android's kernels ask this for each open and inotify watch, and give the events to the file at
+// the path in the reply. They follow links on the way, which an app can put in its own lower
+// directories at any moment. So the path has only one name after a descriptor of ours.
 ErrnoOr<void> FileSystem::CanonicalPath(fuse_req_t req, NodeId id) {
-    TRY(guard_.Check({req, FUSE_ACCESS, SDCARD_NEED_READ}, id));
-    const unique_fd fd = TRY(locator_.Open(id, O_PATH));
-    std::string path;
-    if (!base::Readlink(ProcFdPath(fd), &path)) return Fail(errno);
-    if (path.size() >= PATH_MAX) return Fail(ENAMETOOLONG);
-    // The kernel resolves the path, and a removed file's could be made to name another.
-    if (TRY(Stat(fd)).st_nlink == 0) return Fail(ENOENT);
-    fuse_reply_canonical_path(req, path.c_str());
+    TRY(guard_.Check({req, kPrecheck, SDCARD_NEED_READ}, id));
+    const Locator::Place place = TRY(locator_.PlaceOf(id));
+    const std::string path = ProcFdPath(place.dir) + "/" + place.name;
+    fuse_reply_buf(req, path.c_str(), path.size() + 1);
     return {};
 }
-#endif
 
 ErrnoOr<void> FileSystem::StatFs(fuse_req_t req, NodeId /*id*/) {
     struct statvfs st = {};

@@ -53,6 +53,28 @@ ErrnoOr<unique_fd> Locator::Open(NodeId id, int flags) {
     return OpenByPath(id, flags);
 }
 
+ErrnoOr<Locator::Place> Locator::PlaceOfFile(NodeId id) const {
+    const NodePath node = TRY(nodes_.PathOf(id));
+    if (node.unlinked) return Fail(ENOENT);
+
+    const std::string path = TRY(volume_.StoredPath(node.path));
+    // Zero if there is no slash.
+    const size_t name = path.rfind('/') + 1;
+    const std::string_view parent(path.data(), name == 0 ? 0 : name - 1);
+    Place place = {TRY(volume_.lower.OpenPath(parent, O_PATH)), path.substr(name)};
+    const struct stat st = TRY(volume_.lower.StatChild(place.dir, place.name.c_str()));
+    if (Identify(st) != node.lower) return Fail(ESTALE);
+    return place;
+}
+
+ErrnoOr<Locator::Place> Locator::PlaceOf(NodeId id) {
+    if (S_ISDIR(TRY(nodes_.LowerIdOf(id)).type)) return Place{TRY(Open(id, O_PATH)), "."};
+    if (auto place = PlaceOfFile(id); place.ok()) return place;
+
+    const std::unique_lock settled(moves_);
+    return PlaceOfFile(id);
+}
+
 ErrnoOr<SharedFd> Locator::OpenOrShare(NodeId id, int flags) {
     if (SharedFd fd = open_files_.Get(id, flags == O_RDWR)) return fd;
     return std::make_shared<const unique_fd>(TRY(Open(id, flags)));

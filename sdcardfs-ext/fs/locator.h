@@ -35,6 +35,14 @@ class Locator {
     // says. Must not be called while holding Moving().
     ErrnoOr<unique_fd> Open(NodeId id, int flags);
 
+    // A directory and the node's name in it, or a directory node itself and ".".
+    struct Place {
+        unique_fd dir;
+        std::string name;
+    };
+    // Like Open(), but gives ENOENT for a file without a name.
+    ErrnoOr<Place> PlaceOf(NodeId id);
+
     // For requests on an open file, which keep working whatever becomes of its name.
     ErrnoOr<SharedFd> OpenOrShare(NodeId id, int flags);
 
@@ -48,6 +56,7 @@ class Locator {
 
   private:
     ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
+    ErrnoOr<Place> PlaceOfFile(NodeId id) const;
     ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
 
     const Volume& volume_;

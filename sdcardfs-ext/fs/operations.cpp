@@ -3,6 +3,7 @@
 #include "fs/operations.h"
 
 #include "fs/file_system.h"
+#include "fs/request.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -33,6 +34,14 @@ void ForgetMany(fuse_req_t req, size_t count, fuse_forget_data* nodes) {
     fuse_reply_none(req);
 }
 
+void ReadLink(fuse_req_t req, fuse_ino_t id) {
+    if (current_request.canonical_path) {
+        Serve<&FileSystem::CanonicalPath>(req, id);
+    } else {
+        Serve<&FileSystem::ReadLink>(req, id);
+    }
+}
+
 void Ioctl(fuse_req_t req, fuse_ino_t id, unsigned int cmd, void* /*arg*/, fuse_file_info* /*file*/,
            unsigned /*flags*/, const void* in, size_t in_size, size_t /*out_size*/) {
     Serve<&FileSystem::Answer>(req, id, cmd, std::span(static_cast<const std::byte*>(in), in_size));
@@ -54,7 +63,7 @@ fuse_lowlevel_ops MakeOperations() {
     ops.getattr = Serve<&FileSystem::GetAttributes>;
     ops.setattr = Serve<&FileSystem::SetAttributes>;
     ops.access = Serve<&FileSystem::Access>;
-    ops.readlink = Serve<&FileSystem::ReadLink>;
+    ops.readlink = ReadLink;
     ops.statfs = Serve<&FileSystem::StatFs>;
     ops.create = Serve<&FileSystem::Create>;
     ops.open = Serve<&FileSystem::Open>;
@@ -73,9 +82,6 @@ fuse_lowlevel_ops MakeOperations() {
     ops.readdirplus = Serve<&FileSystem::ListPlus>;
     ops.fsyncdir = Serve<&FileSystem::Sync>;
     ops.ioctl = Ioctl;
-#ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
-    ops.canonical_path = Serve<&FileSystem::CanonicalPath>;
-#endif
     return ops;
 }
 

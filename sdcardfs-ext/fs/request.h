@@ -17,6 +17,8 @@ struct Request {
     uint64_t unique = 0;
     // A serving process that has since died may have carried it out.
     bool resent = false;
+    // It is Android's FUSE_CANONICAL_PATH, which libfuse has been given as FUSE_READLINK.
+    bool canonical_path = false;
     // To be raised if the access rules refuse it.
     std::atomic<uint64_t>* refusals = nullptr;
 };
