@@ -177,25 +177,29 @@ static __sdcard_inline int sdcard_store(__u64 conn_id,
 	return err;
 }
 
+/* While facts are lost, a missing entry proves nothing */
+static __sdcard_inline int sdcard_set_facts_lost(struct extfuse_ctx *ctx, bool lost)
+{
+	struct sdcard_config config = *sdcard_config_of(ctx);
+
+	config.facts_lost = lost;
+	return bpf_extfuse_write(ctx, &config, sizeof(config));
+}
+
 EXTFUSE_CALLBACK(sdcard_control)
 {
-	struct sdcard_config config;
 	struct sdcard_update update;
-	int err;
 
 	if (bpf_extfuse_read(ctx, EXTFUSE_SRC_MESSAGE, 0, &update,
 			     sizeof(update)) != sizeof(update) ||
 	    !update.fact.table || update.padding)
 		return -EINVAL;
 
-	err = sdcard_store(ctx->conn_id, &update);
-	if (!err)
+	if (update.fact.table == SDCARD_ALL_SENT)
+		return sdcard_set_facts_lost(ctx, false) ?: EXTFUSE_DONE;
+	if (!sdcard_store(ctx->conn_id, &update))
 		return EXTFUSE_DONE;
-
-	/* From now on a missing entry proves nothing */
-	config = *sdcard_config_of(ctx);
-	config.facts_lost = true;
-	return bpf_extfuse_write(ctx, &config, sizeof(config)) ?: -ENOSPC;
+	return sdcard_set_facts_lost(ctx, true) ?: -ENOSPC;
 }
 
 EXTFUSE_CALLBACK(sdcard_release)

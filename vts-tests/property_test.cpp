@@ -179,6 +179,15 @@ TEST_P(PropertyTest, AgreesWithTheDaemonAlone) {
 
 class OverflowTest : public PropertyTest {
   protected:
+    // Leaves the volume unmounted. The caller must return if Stopped().
+    void ShrinkMap(int entries) {
+        const std::string obstacle = ObstacleToReloading();
+        if (!obstacle.empty()) GTEST_SKIP() << obstacle;
+        Stop();
+        shrunk_ = true;
+        ReloadPrograms({"--map-size=facts=" + std::to_string(entries)});
+    }
+
     void TearDown() override {
         PropertyTest::TearDown();
         if (shrunk_) ReloadPrograms();
@@ -189,14 +198,38 @@ class OverflowTest : public PropertyTest {
 INSTANTIATE_TIERS(OverflowTest, KernelTier());
 
 TEST_P(OverflowTest, FullMapChangesNoOutcome) {
-    const std::string obstacle = ObstacleToReloading();
-    if (!obstacle.empty()) GTEST_SKIP() << obstacle;
-    Stop();
-    shrunk_ = true;
-    ReloadPrograms({"--map-size=facts=4"});
+    ShrinkMap(4);
+    if (Stopped()) return;
     ASSERT_NO_FATAL_FAILURE(Start(tier()));
     ASSERT_EQ(Status()["programs"], "overflowed");
     ExpectSameAsReference();
+}
+
+TEST_P(OverflowTest, VerdictsReturnToTheKernelOnceAllFactsFit) {
+    constexpr int kEntries = 32;
+    ShrinkMap(kEntries);
+    if (Stopped()) return;
+    Volume crowd;
+    for (int i = 0; i < kEntries; i++) crowd.Install("com.crowd.app" + std::to_string(i), kOther);
+    ASSERT_EQ(crowd.Launch(crowd.DaemonArguments({"--accel=bpf"})).status, 0);
+
+    // To take this grant for absent would let the app in.
+    constexpr char kSave[] = "0/Android/data/com.example.game/save";
+    Put(kSave, "save");
+    PutShared("f", "shared");
+    ASSERT_NO_FATAL_FAILURE(Start(tier(), {"--default-grant=write"}));
+    Grant(kOther, "none");
+    const auto expect_verdicts = [&] {
+        EXPECT_EQ(ReadAs(kGame, kSave), "save");
+        EXPECT_EQ(ReadAs(kGame, "0/Download/f"), "shared");
+        EXPECT_EQ(ReadAs(kOther, "0/Download/f"), "EACCES");
+    };
+    EXPECT_EQ(Status()["programs"], "overflowed");
+    expect_verdicts();
+
+    crowd.UnmountAll();
+    ASSERT_TRUE(WaitUntil([&] { return Status()["programs"] == "attached"; }));
+    EXPECT_TRUE(WhileStopped(DaemonPid(), expect_verdicts)) << "a call waited for the daemon";
 }
 
 }  // namespace

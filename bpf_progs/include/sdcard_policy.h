@@ -63,7 +63,7 @@ struct sdcard_config {
 	__u64 hash_key[2];
 	__u32 daemon_uid;
 	__u8 default_grant;
-	/* Set by the programs when they had no room for a fact */
+	/* From a fact that the programs had no room for, to SDCARD_ALL_SENT */
 	__u8 facts_lost;
 	__u8 view;
 	__u8 view_flags;
@@ -83,8 +83,11 @@ struct sdcard_update {
 	__u32 padding;
 };
 
+/* In place of a message's table: the programs have taken every fact there is */
+#define SDCARD_ALL_SENT		0xffffffffU
+
 /* The number changes with any type in these headers */
-#define SDCARD_OPS_NAME		"sdcardfs_ext_1"
+#define SDCARD_OPS_NAME		"sdcardfs_ext_2"
 
 enum sdcard_need {
 	SDCARD_NEED_SEE,	/* look up, stat, enter */

@@ -83,19 +83,32 @@ Result<void> Connection::Accelerate(const Volume& volume) {
     return {};
 }
 
+bool Connection::Send(const sdcard_update& update) {
+    const auto sent = binding_->Control(std::as_bytes(std::span(&update, 1)));
+    // Without programs the gate refuses everyone, so it cannot be out of date.
+    if (sent.ok() || sent.error() == ENOLINK) return true;
+
+    // Carrying on would leave the programs enforcing rights that have been withdrawn.
+    CHECK_EQ(sent.error(), ENOSPC) << "the BPF programs refused an update";
+    if (!std::exchange(*overflowed_, true)) {
+        LOG(WARNING) << "the BPF map is full; the daemon gives the verdicts that it cannot";
+    }
+    return false;
+}
+
 void Connection::Update(const std::vector<sdcard_update>& updates) {
     if (!binding_) return;
-    for (const sdcard_update& update : updates) {
-        const auto sent = binding_->Control(std::as_bytes(std::span(&update, 1)));
-        // Without programs the gate refuses everyone, so it cannot be out of date.
-        if (sent.ok() || sent.error() == ENOLINK) continue;
+    for (const sdcard_update& update : updates) Send(update);
+}
 
-        // Carrying on would leave the programs enforcing rights that have been withdrawn.
-        CHECK_EQ(sent.error(), ENOSPC) << "the BPF programs refused an update";
-        if (!std::exchange(*overflowed_, true)) {
-            LOG(WARNING) << "the BPF map is full; the daemon gives the verdicts that it cannot";
-        }
+// Entries that the programs have are up to date, since changing one takes no room.
+void Connection::Refill(const Facts& facts) {
+    if (!binding_) return;
+    for (const auto& [fact, value] : facts) {
+        if (!Send({fact, value, 0})) return;
     }
+    Send({{0, 0, SDCARD_ALL_SENT}, 0, 0});
+    if (std::exchange(*overflowed_, false)) LOG(INFO) << "the BPF map has all facts again";
 }
 
 Result<void> Connection::Probe() const {

@@ -35,6 +35,8 @@ class Connection {
 
     // Gives the programs, if there are any, their facts. They have them when this returns.
     void Update(const std::vector<sdcard_update>& updates);
+    // Sends every fact again. If all fit, the programs give every verdict themselves once more.
+    void Refill(const Facts& facts);
 
     // From this call on, the object must live as long as the process.
     Result<void> Attach() { return mount_->Attach(); }
@@ -62,6 +64,8 @@ class Connection {
 
     Result<void> SetUp(const Volume& volume);
     Result<void> Accelerate(const Volume& volume);
+    // Returns false if the programs have no room for it.
+    bool Send(const sdcard_update& update);
 
     const Spec spec_;
     const Tier tier_;

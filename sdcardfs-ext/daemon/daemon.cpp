@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include <android-base/logging.h>
@@ -22,6 +23,9 @@
 
 namespace android::sdcardfs {
 namespace {
+
+// Nothing tells when a full map has room again: another mount has ended, or memory is free.
+constexpr std::chrono::milliseconds kRefillInterval = std::chrono::seconds(10);
 
 Result<unique_fd> CatchStopSignals() {
     sigset_t signals;
@@ -67,6 +71,8 @@ Daemon::Daemon(Options options)
       policy_(options_.uid, options_.default_grant, RandomHashKey()),
       rights_(options_, &policy_, [this](const std::vector<sdcard_update>& updates) {
           for (const auto& connection : connections_) connection->Update(updates);
+          // The facts that did not fit may be among those withdrawn.
+          next_refill_ = {};
       }) {}
 
 Result<int> Daemon::Run(Launcher* launcher) {
@@ -198,7 +204,10 @@ Result<void> Daemon::Resume() {
     for (const auto& connection : connections_) connection->file_system().SettleChanges();
     TRY(supervisor_.CloseLeftovers(ledger_->Descriptors()));
     TRY(rights_.Resume());
+    const Facts facts = rights_.CurrentFacts();
     for (const auto& connection : connections_) {
+        // The last process may have died before it could note a lost fact.
+        connection->Refill(facts);
         connection->file_system().ResumeOpenFiles();
         TRY(connection->session().Resend());
     }
@@ -221,6 +230,19 @@ Result<void> Daemon::Announce(Launcher* launcher) {
     return {};
 }
 
+int Daemon::RefillIfDue() {
+    if (std::ranges::none_of(connections_, &Connection::overflowed)) return -1;
+
+    if (std::chrono::steady_clock::now() >= next_refill_) {
+        const Facts facts = rights_.CurrentFacts();
+        for (const auto& connection : connections_) {
+            if (connection->overflowed()) connection->Refill(facts);
+        }
+        next_refill_ = std::chrono::steady_clock::now() + kRefillInterval;
+    }
+    return kRefillInterval.count();
+}
+
 Result<void> Daemon::ServeEvents() {
     std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {rights_.fd(), POLLIN, 0}};
     const size_t first_connection = fds.size();
@@ -230,7 +252,7 @@ Result<void> Daemon::ServeEvents() {
     }
 
     for (size_t running = connections_.size(); running != 0;) {
-        if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), -1)) < 0) {
+        if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), RefillIfDue())) < 0) {
             return ErrnoError() << "poll failed";
         }
         if (fds[0].revents != 0) break;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -40,6 +41,8 @@ class Daemon {
     Result<void> Resume();
     Result<void> Announce(Launcher* launcher);
     Result<void> ServeEvents();
+    // Returns in how many milliseconds to call it again, or -1.
+    int RefillIfDue();
 
     Options options_;
     Policy policy_;
@@ -55,6 +58,7 @@ class Daemon {
     std::vector<std::unique_ptr<Connection>> connections_;
     std::optional<Covers> covers_;
     Supervisor supervisor_;
+    std::chrono::steady_clock::time_point next_refill_;
 };
 
 }  // namespace android::sdcardfs

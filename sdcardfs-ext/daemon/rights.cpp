@@ -107,7 +107,7 @@ void Rights::Store() const {
     if (!saved.ok()) LOG(WARNING) << saved.error();
 }
 
-void Rights::Apply() {
+Facts Rights::CurrentFacts() const {
     UidGrants grants = uid_grants_;
     // With no list to say whose these uids are now, a stored grant can only take away.
     if (!packages_) {
@@ -116,10 +116,13 @@ void Rights::Apply() {
                 grant.level = std::min(grant.level, options_.default_grant);
         }
     }
+    return DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
+}
+
+void Rights::Apply() {
     grants_in_force_.Save(FormatUidGrants(uid_grants_));
 
-    Facts facts =
-            DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
+    Facts facts = CurrentFacts();
     std::string sent;
     const auto add = [&sent](const sdcard_fact& fact) {
         sent.append(reinterpret_cast<const char*>(&fact), sizeof(fact));

@@ -37,6 +37,8 @@ class Rights {
     // Stores and applies the grant, or does neither. SDCARD_GRANT_UNSET withdraws it.
     Result<void> Grant(uid_t uid, sdcard_grant level);
 
+    // Those that the sink has been told.
+    Facts CurrentFacts() const;
     std::vector<std::string> GrantedFolders() const;
     size_t package_count() const { return packages_ ? packages_->size() : 0; }
 
