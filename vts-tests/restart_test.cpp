@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include <chrono>
 #include <cstring>
@@ -15,6 +16,7 @@
 
 #include "support/fixture.h"
 #include "support/load.h"
+#include "support/programs.h"
 
 namespace android::sdcardfs::vts {
 namespace {
@@ -36,9 +38,38 @@ std::string LockRange(int fd, off_t start) {
     return Outcome(fcntl(fd, F_OFD_SETLK, &range));
 }
 
+bool KernelResends() {
+    utsname system = {};
+    EXPECT_EQ(Outcome(uname(&system)), "ok");
+    char* dot = nullptr;
+    const long major = strtol(system.release, &dot, 10);
+    return std::pair(major, strtol(dot + 1, nullptr, 10)) >= std::pair(6L, 9L) ||
+           ProgramsAreLoaded();
+}
+
+using StockKernelRestartTest = TierTest;
+INSTANTIATE_TIERS(StockKernelRestartTest, AnyTier());
+
+TEST_P(StockKernelRestartTest, AKillEndsTheMountOnlyIfRequestsCannotBeResent) {
+    PutShared("f", "data");
+    const unique_fd held = OpenFd(Shared(""), O_RDONLY);
+    const pid_t server = DaemonPid();
+    ASSERT_GT(server, 1);
+    ASSERT_EQ(Outcome(kill(server, SIGKILL)), "ok");
+    if (KernelResends()) {
+        EXPECT_EQ(ReadAt(held.get(), "f"), "data");
+        return;
+    }
+    EXPECT_EQ(ReapChildren(), 1);
+    EXPECT_PRED2(Contains, Log(), "needs Linux 6.9 or the ExtFUSE series");
+    EXPECT_EQ(ReadAt(held.get(), "f"), "ENOTCONN");
+    EXPECT_TRUE(MountsBelow(Scratch()).empty());
+}
+
 class RestartTest : public TierTest {
   protected:
     void SetUp() override {
+        if (!KernelResends()) GTEST_SKIP() << "this needs Linux 6.9 or the ExtFUSE series";
         TierTest::SetUp();
         if (!Stopped()) FindProcesses();
     }
