@@ -23,6 +23,15 @@
 #define EXTFUSE_SINCE(major, minor) \
 	(LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, 0))
 
+/* Exempts a variable from CONFIG_INIT_STACK_ALL_ZERO */
+#ifndef __uninitialized
+#if __has_attribute(__uninitialized__)
+#define __uninitialized	__attribute__((__uninitialized__))
+#else
+#define __uninitialized
+#endif
+#endif
+
 /* Scope-based locking, which 6.1 gained in 6.1.79 */
 
 #if !__has_include(<linux/cleanup.h>)

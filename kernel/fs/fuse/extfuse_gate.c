@@ -68,7 +68,7 @@ static int extfuse_describe(struct extfuse_call *call, struct inode *inode,
 int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 		       u32 flags, bool may_block)
 {
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int err;
 
 	err = extfuse_describe(&call, inode, entry, opcode, may_block);
@@ -85,7 +85,7 @@ int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 /* Judge the lookup of a name again, now that its inode is known */
 int extfuse_gate_found(struct inode *inode, struct dentry *entry)
 {
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int err;
 
 	err = extfuse_describe(&call, inode, entry, FUSE_LOOKUP, true);
@@ -99,7 +99,7 @@ int extfuse_gate_found(struct inode *inode, struct dentry *entry)
 /* Judge again whether the caller may have a watch on @dir */
 int extfuse_gate_watcher(struct inode *dir, bool may_block)
 {
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int err;
 
 	err = extfuse_describe(&call, dir, NULL, FUSE_ACCESS, may_block);
@@ -141,7 +141,7 @@ static int extfuse_describe_name(struct extfuse_call *call, struct inode *dir,
 int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 		      umode_t mode, bool may_block)
 {
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int err;
 
 	err = extfuse_describe_name(&call, dir, entry, NULL, opcode, may_block);
@@ -155,7 +155,7 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 /* The same for a lookup that has no dentry yet, and that is judged again later */
 int extfuse_gate_screen(struct inode *dir, const struct qstr *name)
 {
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int err;
 
 	err = extfuse_describe_name(&call, dir, NULL, name, FUSE_LOOKUP, false);

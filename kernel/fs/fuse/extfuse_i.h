@@ -13,14 +13,14 @@
 
 /* Levels of the backing tree whose renames are followed one by one */
 #define EXTFUSE_MAX_DEPTH	20
-#define EXTFUSE_SCREENED_NAMES	32
+#define EXTFUSE_SCREENED_SETS	64
 
 /* Keeps the callers on different CPUs off each other's cache lines */
 struct extfuse_cpu {
 	/* A copy of the server's credentials, whose use counts references */
 	const struct cred *cred;
-	/* See extfuse_d_hash() */
-	unsigned long screened[EXTFUSE_SCREENED_NAMES];
+	/* See extfuse_d_hash().  In pairs, so that two names of a path can collide. */
+	unsigned long screened[EXTFUSE_SCREENED_SETS][2];
 	u64 served[EXTFUSE_OPCODES];
 	u64 refused[EXTFUSE_OPCODES];
 };
@@ -134,6 +134,7 @@ static inline const struct cred *extfuse_act_as_server(struct inode *inode)
 	return override_creds(extfuse_server_cred(inode));
 }
 
+/* Sets every byte of @call */
 static inline void extfuse_call_init(struct extfuse_call *call,
 				     struct extfuse_conn *conn, u32 opcode,
 				     u64 nodeid)

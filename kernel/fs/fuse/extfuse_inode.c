@@ -14,16 +14,36 @@ static struct inode_operations extfuse_dir_iops __ro_after_init;
 static struct inode_operations extfuse_common_iops __ro_after_init;
 static struct inode_operations extfuse_symlink_iops __ro_after_init;
 
-static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
-			      int mask)
+static noinline int extfuse_gate_access(struct inode *inode, int mask)
 {
-	struct fuse_conn *fc = get_fuse_conn(inode);
-	bool is_dir = S_ISDIR(inode->i_mode);
 	u32 flags = mask & (MAY_EXEC | MAY_WRITE | MAY_READ);
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+	bool is_dir = S_ISDIR(inode->i_mode);
+	u32 opcode = FUSE_ACCESS;
 	int err;
 
 	BUILD_BUG_ON(EXTFUSE_F_EXEC != MAY_EXEC || EXTFUSE_F_READ != MAY_READ ||
 		     EXTFUSE_F_WRITE != MAY_WRITE);
+
+	if (mask & MAY_OPEN)
+		opcode = is_dir ? FUSE_OPENDIR : FUSE_OPEN;
+	if (mask & (MAY_ACCESS | MAY_CHDIR))
+		flags |= EXTFUSE_F_QUERY;
+
+	err = extfuse_gate_inode(inode, NULL, opcode, flags,
+				 !(mask & MAY_NOT_BLOCK));
+	/* This is all that a file system hears of a new watch */
+	if (!err && is_dir && mask == MAY_READ && conn->gated)
+		err = extfuse_watcher_add(inode);
+	return err;
+}
+
+static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
+			      int mask)
+{
+	struct fuse_conn *fc = get_fuse_conn(inode);
+	bool gate_decides = fc->extfuse->gated && !fc->default_permissions;
+	int err;
 
 	if (fuse_is_bad(inode))
 		return -EIO;
@@ -31,28 +51,18 @@ static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
 		return -EACCES;
 
 	/* A search is judged together with the name that is searched for */
-	if (!is_dir || (mask & ~MAY_NOT_BLOCK) != MAY_EXEC) {
-		u32 opcode = FUSE_ACCESS;
-
-		if (mask & MAY_OPEN)
-			opcode = is_dir ? FUSE_OPENDIR : FUSE_OPEN;
-		if (mask & (MAY_ACCESS | MAY_CHDIR))
-			flags |= EXTFUSE_F_QUERY;
-
-		err = extfuse_gate_inode(inode, NULL, opcode, flags,
-					 !(mask & MAY_NOT_BLOCK));
-		/* This is all that a file system hears of a new watch */
-		if (!err && is_dir && mask == MAY_READ && fc->extfuse->gated)
-			err = extfuse_watcher_add(inode);
+	if (!S_ISDIR(inode->i_mode) || (mask & ~MAY_NOT_BLOCK) != MAY_EXEC) {
+		err = extfuse_gate_access(inode, mask);
 		if (err)
 			return err;
+	} else if (likely(gate_decides)) {
+		return 0;
 	}
 
-	if (unlikely(!fc->extfuse->gated || fc->default_permissions ||
-		     (mask & MAY_EXEC && !is_dir)))
+	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode)))
 		return fuse_common_inode_operations.permission(idmap, inode, mask);
 
-	if (flags & EXTFUSE_F_QUERY)
+	if (mask & (MAY_ACCESS | MAY_CHDIR))
 		extfuse_count_served(fc->extfuse, FUSE_ACCESS);
 	return 0;
 }

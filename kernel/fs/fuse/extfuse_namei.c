@@ -47,8 +47,8 @@ static bool extfuse_backing_valid(struct dentry *dentry, unsigned int flags)
 static int extfuse_check_hit(struct dentry *entry, struct inode *inode,
 			     const struct extfuse_backing *valid)
 {
+	struct extfuse_call call __uninitialized;
 	struct extfuse_backing *backing;
-	struct extfuse_call call;
 
 	guard(rcu)();
 	backing = extfuse_backing_rcu(inode);
@@ -218,9 +218,9 @@ static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
 	return extfuse_revalidate_slowly(entry, flags);
 }
 
-static noinline int extfuse_screen(struct extfuse_conn *conn,
-				   const struct dentry *parent,
-				   const struct qstr *name, unsigned long key)
+static noinline int extfuse_screen(const struct dentry *parent,
+				   const struct qstr *name,
+				   unsigned long __percpu *set, unsigned long key)
 {
 	struct inode *dir;
 	int err;
@@ -231,9 +231,10 @@ static noinline int extfuse_screen(struct extfuse_conn *conn,
 		return 0;
 
 	err = extfuse_gate_screen(dir, name);
-	if (!err)
-		this_cpu_write(conn->cpu->screened[key % EXTFUSE_SCREENED_NAMES],
-			       key);
+	if (!err) {
+		this_cpu_write(set[1], this_cpu_read(set[0]));
+		this_cpu_write(set[0], key);
+	}
 	return err == -ECHILD ? 0 : err;
 }
 
@@ -248,10 +249,12 @@ static int extfuse_d_hash(const struct dentry *parent, struct qstr *name)
 	/* The hash covers @parent too */
 	unsigned long key = name->hash_len +
 			    __kuid_val(current_fsuid()) * GOLDEN_RATIO_PRIME;
+	unsigned long __percpu *set =
+		conn->cpu->screened[key % EXTFUSE_SCREENED_SETS];
 
-	if (this_cpu_read(conn->cpu->screened[key % EXTFUSE_SCREENED_NAMES]) == key)
+	if (this_cpu_read(set[0]) == key || this_cpu_read(set[1]) == key)
 		return 0;
-	return extfuse_screen(conn, parent, name, key);
+	return extfuse_screen(parent, name, set, key);
 }
 
 /*

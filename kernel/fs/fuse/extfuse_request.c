@@ -168,7 +168,7 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 		  const struct extfuse_place *place, struct extfuse_attr *attr)
 {
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
-	struct extfuse_call call;
+	struct extfuse_call call __uninitialized;
 	int verdict;
 
 	if (!READ_ONCE(conn->fc->connected))
