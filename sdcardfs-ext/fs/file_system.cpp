@@ -2,8 +2,6 @@
 
 #include "fs/file_system.h"
 
-#include <extfuse/libfuse.h>
-
 #include "fs/request.h"
 
 namespace android::sdcardfs {
@@ -31,7 +29,6 @@ void FileSystem::Init(fuse_conn_info* connection) {
     connection->max_write = kMaxRequestData;
     connection->want = connection->capable & wanted;
 
-    if (tier_ == Tier::kBpf) extfuse::WantBackingInodes(connection, volume_.lower.stacked());
     if (tier_ == Tier::kPassthrough &&
         WantUpstreamPassthrough(connection, volume_.lower.stacked())) {
         passthrough_ = Passthrough::kUpstream;

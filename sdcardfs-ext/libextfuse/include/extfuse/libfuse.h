@@ -19,20 +19,10 @@
 
 namespace android::extfuse {
 
-// For the file system's init handler, if it is going to bind with backing inodes.
-// `lower_is_stacked` admits a backing tree on overlayfs or the like, at the price that nothing can
-// be stacked on this file system.
-inline void WantBackingInodes(fuse_conn_info* connection, bool lower_is_stacked = false) {
-    // AOSP's libfuse gives upstream's name to Android's older passthrough.
-#ifdef FUSE_CAP_PASSTHROUGH_UPSTREAM
-    constexpr auto kPassthrough = FUSE_CAP_PASSTHROUGH_UPSTREAM;
-#else
-    constexpr auto kPassthrough = FUSE_CAP_PASSTHROUGH;
-#endif
-    connection->want |= connection->capable & kPassthrough;
+// For the file system's init handler, if it is going to bind with backing inodes. The kernel
+// refuses those with the writeback cache, since both would own a file's size.
+inline void WantBackingInodes(fuse_conn_info* connection) {
     connection->want &= ~FUSE_CAP_WRITEBACK_CACHE;
-    connection->max_backing_stack_depth =
-            lower_is_stacked ? FUSE_BACKING_STACKED_OVER : FUSE_BACKING_STACKED_UNDER;
 }
 
 // Takes the place of fuse_session_mount(): gives `session` a copy of `device` and answers
