@@ -29,8 +29,9 @@ _NONE_TIER = "*/none_*"
 # What every run checks on the versions besides the default: launches, isolation, restarts, the
 # ExtFUSE interface, and files over Android's older passthrough.
 _CORE_TESTS = (
-    *("*AndroidKernel*", "FastPathTest.*", "FileIoTest.*/passthrough_casefolded"),
-    *(f"{suite}Test.*/bpf_casefolded" for suite in ("FileIo", "Matrix", "Restart", "WaysIn")),
+    *("*AndroidKernel*", "FileIoTest.*/passthrough_casefolded"),
+    *(f"{suite}Test.*/bpf_casefolded" for suite in ("KernelLaunch", "FileIo", "Restart")),
+    *(f"{suite}Test.*/bpf_casefolded" for suite in ("KernelGrant", "Matrix", "WaysIn")),
     *(f"{suite}Test.*" for suite in ("Backing", "Bind", "Gate", "Lifetime", "Load", "Notify")),
 )
 
@@ -121,7 +122,9 @@ def _stage(
     def run(results: Results, log: Path) -> str:
         if guest.built_kernel or guest.arch is not X86_64:
             build.build_for(guest)
-        programs = [p for p in build.test_programs("guest") if (guest.arch, p) != (ARMHF, _NOT_FOR_ARMHF)]
+        programs = build.test_programs("guest")
+        if guest.arch is ARMHF:
+            programs.remove(_NOT_FOR_ARMHF)
         chosen = f"{':'.join(tests)}-{':'.join([*_unsuited(guest), *without])}"
         command = [*guest.command, "sh", "-c", _RUN_ALL, "sh", chosen, *programs]
         return _run(name, replace(guest, command=command), results, log)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support/fixture.h"
+#include "support/observer.h"
 
 namespace android::sdcardfs::vts {
 namespace {
@@ -29,6 +30,22 @@ class GrantTest : public TierTest {
     }
 };
 INSTANTIATE_TIERS(GrantTest, EveryTier());
+
+using KernelGrantTest = GrantTest;
+INSTANTIATE_TIERS(KernelGrantTest, KernelTier());
+
+TEST_P(KernelGrantTest, WithdrawingItEndsThatAppsWatches) {
+    const auto observe = [&](uid_t uid) {
+        const As app(uid);
+        return Observer(Mounted("0/Download"));
+    };
+    Observer readers = observe(kReader);
+    Observer writers = observe(kWriter);
+    Grant(kReader, "none");
+    EXPECT_TRUE(readers.Hears({IN_IGNORED}));
+    ASSERT_EQ(Write(Shared("new"), "data"), "ok");
+    EXPECT_TRUE(writers.Hears({IN_CREATE}));
+}
 
 TEST_P(GrantTest, TakesEffectBeforeItReturnsAndOverridesTheProducts) {
     for (const char* level : {"full", "installer", "none", "write"}) {

@@ -3,8 +3,8 @@
  * Stand-in for the FUSE passthrough of android14-6.1 and android15-6.6.
  *
  * The server offers a file by ioctl, and the id that it gets is good for one
- * reply to FUSE_OPEN or FUSE_CREATE.  As there, only read(), write() and mmap()
- * reach that file: splice() still goes through FUSE's page cache.
+ * reply to FUSE_OPEN or FUSE_CREATE.  As there, reads, writes and mappings reach
+ * that file, and readahead does not.  Unlike there, all I/O is synchronous.
  */
 
 #include "standin.h"
