@@ -10,6 +10,12 @@ from tools.process import Command, DevError, capture, run
 from tools.series import KERNEL_DIR
 
 _PACKAGES = ("blueprint-tools", "clang-format-19", "clang-tidy-19", "shellcheck")
+# Its job is to test the version, and to define other kernels' macros as they are there.
+_COMPAT = "kernel/fs/fuse/extfuse_compat.h"
+_COMPAT_IGNORES = (
+    "LINUX_VERSION_CODE,CONSTANT_COMPARISON,"
+    "MACRO_ARG_UNUSED,COMPLEX_MACRO,MULTISTATEMENT_MACRO_USE_DO_WHILE"
+)
 _BPF_FOLDERS = ("bpf_progs/", "stackfs/bpf/")
 
 
@@ -118,8 +124,12 @@ def _checkpatch(files: Sequence[str], patches: Sequence[str]) -> None:
     # .checkpatch.conf from the working directory. BPF programs have no BIT().
     for folder in ("kernel/", *_BPF_FOLDERS):
         options = ["--ignore=BIT_MACRO"] if folder in _BPF_FOLDERS else []
-        inside = [file.removeprefix(folder) for file in files if file.startswith(folder)]
+        inside = [f.removeprefix(folder) for f in files if f.startswith(folder) and f != _COMPAT]
         findings += _findings([*checkpatch, *options, "--file"], inside, paths.ROOT / folder)
+    compat = [f.removeprefix("kernel/") for f in files if f == _COMPAT]
+    findings += _findings(
+        [*checkpatch, f"--ignore={_COMPAT_IGNORES}", "--file"], compat, KERNEL_DIR
+    )
     _fail_on(findings)
 
 

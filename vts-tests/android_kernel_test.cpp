@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 
+#include <optional>
+
 #include "support/fixture.h"
 #include "support/observer.h"
 
@@ -99,6 +101,22 @@ TEST_P(AndroidKernelDataTest, OpenedAndCreatedFilesNeedNoDaemon) {
 
 using AndroidKernelLaunchTest = AndroidKernelTest;
 INSTANTIATE_TIERS(AndroidKernelLaunchTest, std::vector<Config>({{"bpf", true}, {"bpf", false}}));
+
+using AndroidKernelGateTest = AndroidKernelTest;
+INSTANTIATE_TIERS(AndroidKernelGateTest, KernelTier());
+
+// The rename removes the node through which the watch was added, and not its lower directory.
+TEST_P(AndroidKernelGateTest, NoWatchEscapesARevocationByARespelling) {
+    PutDirectory("0/Download/DIR");
+    std::optional<Observer> observer;
+    {
+        const As app(kWriter);
+        observer.emplace(Shared("dir"));
+        ASSERT_EQ(Rename(Shared("DIR"), Shared("dir")), "ok");
+    }
+    Grant(kWriter, "none");
+    EXPECT_TRUE(observer->Hears({IN_IGNORED}));
+}
 
 TEST_P(AndroidKernelLaunchTest, WarmLaunchAndWatchesNeedNoDaemon) {
     const auto launch = [&] {

@@ -117,8 +117,8 @@ TEST_F(BackingTest, OpensThroughFusesPageCacheExcludeOurs) {
         Override(&script().offer, FUSE_OPEN, verdict);
         return Open("file");
     };
-    for (const auto& [first, second] : {std::pair(EXTFUSE_SERVER, EXTFUSE_BACKING),
-                                        std::pair(EXTFUSE_BACKING, EXTFUSE_SERVER)}) {
+    for (const auto& [first, second] :
+         {std::pair(EXTFUSE_SERVER, EXTFUSE_BACKING), std::pair(EXTFUSE_BACKING, EXTFUSE_SERVER)}) {
         unique_fd held = open_by(first);
         ASSERT_GE(held, 0);
         EXPECT_EQ(ErrnoOf(open_by(second).get()), ETXTBSY);

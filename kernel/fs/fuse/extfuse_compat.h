@@ -34,12 +34,12 @@
 
 /* Scope-based locking, which 6.1 gained in 6.1.79 */
 
-#if !__has_include(<linux/cleanup.h>)
+#if !__has_include("linux/cleanup.h")
 #pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
 
 #define EXTFUSE_GUARD(name, type, lock, unlock)				\
-static inline void *extfuse_hold_##name(type *l) { lock; return l; }	\
-static inline void extfuse_drop_##name(void **p) { type *l = *p; unlock; }
+static inline void *extfuse_hold_##name(typeof(type) *l) { lock; return l; }	\
+static inline void extfuse_drop_##name(void **p) { typeof(type) *l = *p; unlock; }
 
 EXTFUSE_GUARD(mutex, struct mutex, mutex_lock(l), mutex_unlock(l))
 EXTFUSE_GUARD(rwsem_read, struct rw_semaphore, down_read(l), up_read(l))
@@ -158,7 +158,7 @@ static inline kuid_t extfuse_group_owner(const struct fsnotify_group *group)
 }
 
 /* Android's kernels put an inotify watch on the path that this hook gives */
-#if __has_include(<linux/android_kabi.h>) || defined(HAVE_D_CANONICAL_PATH)
+#if __has_include("linux/android_kabi.h") || defined(HAVE_D_CANONICAL_PATH)
 #define EXTFUSE_HAS_CANONICAL_PATH		true
 #define extfuse_set_canonical_path(ops, hook)	((ops)->d_canonical_path = (hook))
 #else
@@ -282,7 +282,7 @@ static inline int extfuse_lookup_name(struct inode *dir,
 				      struct fuse_entry_out *outarg,
 				      struct inode **inode)
 {
-#if __has_include(<linux/android_fuse.h>)
+#if __has_include("linux/android_fuse.h")
 	/* Without the dentry, the server cannot make this a FUSE-BPF inode */
 	return fuse_lookup_name(dir->i_sb, get_node_id(dir), name, outarg, NULL,
 				inode);
@@ -335,9 +335,13 @@ static inline bool extfuse_uses_fuse_bpf(struct inode *inode)
 #if EXTFUSE_SINCE(6, 10)
 #define extfuse_base_func_proto	bpf_base_func_proto
 #else
-#define extfuse_base_func_proto(id, prog)				\
-	((id) == BPF_FUNC_get_current_pid_tgid ?			\
-	 &bpf_get_current_pid_tgid_proto : bpf_base_func_proto(id))
+static inline const struct bpf_func_proto *
+extfuse_base_func_proto(enum bpf_func_id id, const struct bpf_prog *prog)
+{
+	if (id == BPF_FUNC_get_current_pid_tgid)
+		return &bpf_get_current_pid_tgid_proto;
+	return bpf_base_func_proto(id);
+}
 #endif
 
 /* The parameters of ->reg() and ->unreg() */
