@@ -19,21 +19,6 @@ struct file_operations extfuse_dir_operations __ro_after_init;
 static struct file_operations extfuse_backed_operations __ro_after_init;
 static struct file_operations extfuse_backed_dir_operations __ro_after_init;
 
-/* The VFS reads i_size without asking, in copy_file_range() for one */
-void extfuse_sync_size(struct inode *inode, struct inode *backing_inode)
-{
-	struct fuse_inode *fi = get_fuse_inode(inode);
-
-	if (i_size_read(inode) == i_size_read(backing_inode))
-		return;
-
-	spin_lock(&fi->lock);
-	/* With cached opens the size belongs to the page cache */
-	if (fi->extfuse_opens >= 0)
-		i_size_write(inode, i_size_read(backing_inode));
-	spin_unlock(&fi->lock);
-}
-
 static int extfuse_count_backed_open(struct inode *inode)
 {
 	struct fuse_inode *fi = get_fuse_inode(inode);

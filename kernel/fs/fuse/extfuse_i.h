@@ -257,6 +257,46 @@ static inline struct file *extfuse_backing_file(struct file *file)
 	return ((struct fuse_file *)file->private_data)->extfuse_backing;
 }
 
+/* From here on, a file uses only the files that are named before it */
+
+/* Layer 1: the objects, and the programs */
+
+/* extfuse_conn.c */
+struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc);
+void extfuse_conn_put(struct extfuse_conn *conn);
+int extfuse_conn_take_creds(struct extfuse_conn *conn);
+void extfuse_conn_rejudge_soon(struct extfuse_conn *conn);
+
+/* extfuse_backing.c */
+unsigned long extfuse_next_serial(void);
+struct extfuse_backing *extfuse_backing_get(struct inode *inode);
+struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
+						u64 nodeid);
+void extfuse_backing_put(struct extfuse_backing *backing);
+umode_t extfuse_backing_mode(struct inode *inode);
+struct extfuse_backing *
+extfuse_backing_alloc(const struct path *path, unsigned int seq,
+		      struct extfuse_backing *anchor,
+		      const struct extfuse_place *place,
+		      const struct extfuse_ancestry *ancestry);
+int extfuse_backing_install(struct inode *inode, struct extfuse_backing *new);
+struct extfuse_backing *
+extfuse_backing_retag(struct inode *inode, const struct extfuse_backing *old,
+		      const struct extfuse_place *place,
+		      const struct extfuse_ancestry *ancestry);
+void extfuse_sync_size(struct inode *inode, struct inode *backing_inode);
+
+/* extfuse_bpf.c */
+extern struct bpf_struct_ops bpf_extfuse_ops;
+int extfuse_bpf_init(void);
+int extfuse_ops_get(struct extfuse_conn *conn, const char *name);
+void extfuse_ops_put(struct extfuse_conn *conn);
+int extfuse_read_name(const struct extfuse_call *call, u32 offset, void *buf,
+		      u32 size);
+int extfuse_errno(const struct extfuse_call *call, int verdict);
+
+/* Layer 2: what goes to the programs, the server and auditors */
+
 /* extfuse_audit.c */
 long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
 void extfuse_audit_event(struct inode *inode, struct dentry *entry,
@@ -275,17 +315,10 @@ static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
 		extfuse_audit_event(inode, entry, NULL, opcode, 0);
 }
 
-/* extfuse_bpf.c */
-extern struct bpf_struct_ops bpf_extfuse_ops;
-int extfuse_bpf_init(void);
-int extfuse_ops_get(struct extfuse_conn *conn, const char *name);
-void extfuse_ops_put(struct extfuse_conn *conn);
-int extfuse_read_name(const struct extfuse_call *call, u32 offset, void *buf,
-		      u32 size);
-int extfuse_errno(const struct extfuse_call *call, int verdict);
-
-/* extfuse_conn.c */
-void extfuse_conn_put(struct extfuse_conn *conn);
+/* extfuse_serve.c */
+bool extfuse_is_backable(const struct fuse_args *args);
+bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
+			  ssize_t *ret);
 
 /* extfuse_request.c */
 ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
@@ -293,6 +326,8 @@ ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd);
 int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 		  const struct extfuse_place *place, struct extfuse_attr *attr);
+
+/* Layer 3: tags and verdicts */
 
 /* extfuse_tag.c */
 int extfuse_derive(struct inode *inode, struct dentry *entry,
@@ -316,21 +351,7 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 int extfuse_gate_screen(struct inode *dir, const struct qstr *name);
 int extfuse_gate_watcher(struct inode *dir, bool may_block);
 
-/* extfuse_backing.c */
-unsigned long extfuse_next_serial(void);
-struct extfuse_backing *extfuse_backing_get(struct inode *inode);
-struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
-						u64 nodeid);
-void extfuse_backing_put(struct extfuse_backing *backing);
-umode_t extfuse_backing_mode(struct inode *inode);
-struct extfuse_backing *
-extfuse_backing_retag(struct inode *inode, const struct extfuse_backing *old,
-		      const struct extfuse_place *place,
-		      const struct extfuse_ancestry *ancestry);
-int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
-			const struct path *path, const struct extfuse_tag *tag);
-int extfuse_attach(struct inode *dir, const struct qstr *name,
-		   struct inode *inode, unsigned long *serial);
+/* Layer 4: keeping up with the backing tree */
 
 /* extfuse_watch.c */
 int extfuse_watch_init(void);
@@ -351,11 +372,28 @@ void extfuse_watchers_start(struct extfuse_conn *conn);
 void extfuse_watchers_stop(struct extfuse_conn *conn);
 int extfuse_watcher_add(struct inode *dir);
 void extfuse_watchers_rejudge(struct extfuse_conn *conn);
-void extfuse_watchers_rejudge_soon(struct extfuse_conn *conn);
 
-/* extfuse_super.c */
-void extfuse_super_init(void);
-void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb);
+/* extfuse_attach.c */
+int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
+			const struct path *path, const struct extfuse_tag *tag);
+int extfuse_attach(struct inode *dir, const struct qstr *name,
+		   struct inode *inode, unsigned long *serial);
+
+/* Layer 5: the operations that the VFS calls */
+
+/* extfuse_io.c */
+void extfuse_io_init(struct file_operations *backed);
+void extfuse_served(struct file *file, u32 opcode);
+
+/* extfuse_lock.c */
+int extfuse_lock(struct file *file, int cmd, struct file_lock *fl);
+int extfuse_flock(struct file *file, int cmd, struct file_lock *fl);
+int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl);
+
+/* extfuse_file.c */
+extern struct file_operations extfuse_file_operations;
+extern struct file_operations extfuse_dir_operations;
+void extfuse_file_init(void);
 
 /* extfuse_namei.c */
 void extfuse_namei_init(void);
@@ -368,24 +406,13 @@ struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 void extfuse_inode_init(void);
 void extfuse_set_operations(struct inode *inode);
 
-/* extfuse_file.c */
-extern struct file_operations extfuse_file_operations;
-extern struct file_operations extfuse_dir_operations;
-void extfuse_file_init(void);
-void extfuse_sync_size(struct inode *inode, struct inode *backing_inode);
+/* extfuse_super.c */
+void extfuse_super_init(void);
+void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb);
 
-/* extfuse_io.c */
-void extfuse_io_init(struct file_operations *backed);
-void extfuse_served(struct file *file, u32 opcode);
+/* Layer 6: the server's side.  Above it are only extfuse_ioctl.c and extfuse_main.c. */
 
-/* extfuse_lock.c */
-int extfuse_lock(struct file *file, int cmd, struct file_lock *fl);
-int extfuse_flock(struct file *file, int cmd, struct file_lock *fl);
-int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl);
-
-/* extfuse_serve.c */
-bool extfuse_is_backable(const struct fuse_args *args);
-bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
-			  ssize_t *ret);
+/* extfuse_bind.c */
+long extfuse_ioctl_bind(struct fuse_conn *fc, void __user *argp);
 
 #endif /* _FS_FUSE_EXTFUSE_I_H */

@@ -312,6 +312,14 @@ void extfuse_init_inode(struct inode *inode)
 	extfuse_set_operations(inode);
 }
 
+void extfuse_evict_inode(struct inode *inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	extfuse_watch_stop(inode);
+	extfuse_backing_put(rcu_replace_pointer(fi->extfuse_backing, NULL, true));
+}
+
 static void __init extfuse_wrap_iops(struct inode_operations *iops,
 				     const struct inode_operations *fuse_iops)
 {

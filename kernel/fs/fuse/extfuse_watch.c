@@ -50,7 +50,7 @@ static int extfuse_watch_event(struct fsnotify_mark *mark, u32 mask,
 
 	/* What is below a directory that moves may get another tag */
 	if (mask & FS_ISDIR)
-		extfuse_watchers_rejudge_soon(conn);
+		extfuse_conn_rejudge_soon(conn);
 	if (!(mask & FS_MOVE_SELF) && list_empty(&watch->entry)) {
 		list_add_tail(&watch->entry, &conn->shrunk_dirs);
 		queue_delayed_work(system_unbound_wq, &conn->prune_work,

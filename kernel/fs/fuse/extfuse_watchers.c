@@ -12,9 +12,7 @@
 
 #include <linux/user_namespace.h>
 
-/* Lets a burst of changes share one pass */
-#define EXTFUSE_REJUDGE_SOON	(HZ / 20)
-/* Also how long a system call has from its permission check to its mark */
+/* Between passes, and for a caller to get from its permission check to its mark */
 #define EXTFUSE_REJUDGE_LATER	(30 * HZ)
 /* How many watchers a control message waits for */
 #define EXTFUSE_REJUDGE_AT_ONCE	1024
@@ -187,7 +185,7 @@ int extfuse_watcher_add(struct inode *dir)
 
 	extfuse_destroy_marks(&watcher->mark, extfuse_is_older_twin, watcher);
 	/* The verdict may change before the caller has its watch */
-	extfuse_watchers_rejudge_soon(conn);
+	extfuse_conn_rejudge_soon(conn);
 out_put:
 	fsnotify_put_mark(&watcher->mark);
 	return err;
@@ -299,19 +297,11 @@ static void extfuse_rejudge_later_work(struct work_struct *work)
 					     rejudge_later.work));
 }
 
-/* Does not sleep */
-void extfuse_watchers_rejudge_soon(struct extfuse_conn *conn)
-{
-	if (!xa_empty(&conn->watchers))
-		queue_delayed_work(system_unbound_wq, &conn->rejudge_soon,
-				   EXTFUSE_REJUDGE_SOON);
-}
-
 /* For the server, which may be unable to answer a question during its call */
 void extfuse_watchers_rejudge(struct extfuse_conn *conn)
 {
 	if (!extfuse_rejudge(conn, false))
-		extfuse_watchers_rejudge_soon(conn);
+		extfuse_conn_rejudge_soon(conn);
 }
 
 void extfuse_watchers_start(struct extfuse_conn *conn)
