@@ -8,12 +8,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from itertools import filterfalse
 from pathlib import Path
 
 from tools import apt, cache, cross, fuse_module, libraries, linux, paths, precompiled
 from tools.arch import ARM64, X86_64, Arch
 from tools.guest.config import Guest
-from tools.process import JOBS, DevError, run
+from tools.process import JOBS, DevError, run, say
 
 # Enough for the kernel and the libraries, which then build while the large packages install.
 _EARLY_PACKAGES = (
@@ -152,8 +153,10 @@ def _ninja(out_dir: Path, targets: Sequence[str]) -> None:
         text=True,
         errors="replace",
     ) as ninja:
-        for line in ninja.stdout or ():
-            if not re.search(r"^ninja: no work to do|\] Re-checking globbed directories", line):
-                sys.stderr.write(line)
+        idle = re.compile(r"^ninja: no work to do|\] Re-checking globbed directories")
+        for number, line in enumerate(filterfalse(idle.search, ninja.stdout or ())):
+            if number == 0:
+                say("building the programs...")
+            sys.stderr.write(line)
     if ninja.returncode != 0:
         raise DevError("the build failed")

@@ -7,7 +7,7 @@ from pathlib import Path
 from tools import build, paths
 from tools.guest import qemu
 from tools.guest.config import DEFAULT_DATA_SIZE, DEFAULT_TIMEOUT, GIB, Guest
-from tools.process import DevError, say
+from tools.process import DevError, say, steps_only
 
 _PROGRAMS = ("obb-launch", "sdcardctl", "sdcardfs-ext", "sdcardfs-ext-loader", "sdcardfsExt.bpf")
 
@@ -30,8 +30,9 @@ def demo(obb: Path | None) -> int:
         needs=needs,
     )
     guest.choice.require_x86_64("the demo")
-    build.build_for(guest, _PROGRAMS)
-    say("booting the guest")
+    with steps_only(paths.out_dir() / "logs/demo-build.log"):
+        build.build_for(guest, _PROGRAMS)
+    say("booting the guest...")
     return qemu.run(guest)
 
 

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """Running commands, and telling the user about progress and failure."""
 
+import io
 import os
 import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from typing import TextIO
 
 Command = Sequence[str | Path]
 
@@ -41,6 +43,28 @@ def progress(activity: str) -> Iterator[None]:
     start = time.monotonic()
     yield
     say(f"{activity}: done in {time.monotonic() - start:.0f} s")
+
+
+class _StepsOnly(io.StringIO):
+    def __init__(self, log: TextIO, shown: TextIO) -> None:
+        super().__init__()
+        self._log, self._shown = log, shown
+
+    def write(self, text: str) -> int:
+        if text.startswith("dev: ") and text.endswith("...\n"):
+            print(text, end="", file=self._shown, flush=True)
+        return self._log.write(text)
+
+
+@contextmanager
+def steps_only(log: Path) -> Iterator[None]:
+    """Sends stderr to `log`, and shows only the start of each step. A DevError shows it all."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with log.open("w", buffering=1) as file, redirect_stderr(_StepsOnly(file, sys.stderr)):
+            yield
+    except DevError as error:
+        raise DevError(f"{error}; see {log}", log.read_text() + error.output) from error
 
 
 def capture(

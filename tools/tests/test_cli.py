@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 import subprocess
+import sys
 import zipfile
 
 import pytest
 
 from tools import demo, paths
+from tools.process import DevError, progress, steps_only
 
 
 @pytest.mark.parametrize(
@@ -42,3 +44,17 @@ def test_data_has_room_for_the_unpacked_assets(tmp_path):
     with zipfile.ZipFile(tmp_path / "game.obb", "w", zipfile.ZIP_DEFLATED) as obb:
         obb.writestr("asset", bytes(1 << 20))
     assert demo.space_needed(tmp_path / "game.obb") > 1 << 20
+
+
+def test_a_step_gets_one_line_until_it_fails(tmp_path, capsys):
+    def build():
+        with steps_only(tmp_path / "log"):
+            with progress("compiling"):
+                sys.stderr.write("[1/2] main.cpp\n")
+            raise DevError("the build failed", "no such symbol")
+
+    with pytest.raises(DevError, match="the build failed; see .*/log") as failure:
+        build()
+    assert capsys.readouterr().err == "dev: compiling...\n"
+    assert "[1/2] main.cpp" in (tmp_path / "log").read_text()
+    assert failure.value.output == (tmp_path / "log").read_text() + "no such symbol"
