@@ -74,7 +74,7 @@ static __sdcard_inline bool sdcard_env_in_group(struct sdcard_env *env, __u32 gi
 
 EXTFUSE_CALLBACK(sdcard_derive)
 {
-	struct sdcard_name name;
+	struct sdcard_name name = {};
 	struct extfuse_tag tag;
 	int len;
 
@@ -188,7 +188,7 @@ static __sdcard_inline int sdcard_set_facts_lost(struct extfuse_ctx *ctx, bool l
 
 EXTFUSE_CALLBACK(sdcard_control)
 {
-	struct sdcard_update update;
+	struct sdcard_update update = {};
 
 	if (bpf_extfuse_read(ctx, EXTFUSE_SRC_MESSAGE, 0, &update,
 			     sizeof(update)) != sizeof(update) ||

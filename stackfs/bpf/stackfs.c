@@ -83,7 +83,7 @@ static __always_inline int stackfs_xattr(struct extfuse_ctx *ctx)
 {
 	struct stackfs_xattrs_slot *slot = stackfs_slot(&xattrs, ctx->nodeid);
 	struct stackfs_xattrs record;
-	__u64 name[4];
+	__u64 name[4] = {};
 	int i;
 
 	if (!slot)
@@ -162,6 +162,7 @@ EXTFUSE_CALLBACK(stackfs_control)
 	} in;
 	int size;
 
+	__builtin_memset(&in, 0, sizeof(in));
 	size = bpf_extfuse_read(ctx, EXTFUSE_SRC_MESSAGE, 0, &in, sizeof(in));
 
 	if (in.header.cache == STACKFS_ATTRS && size == sizeof(in.attrs)) {

@@ -35,7 +35,7 @@ static __always_inline int extfuse_answer_backing_attr(struct extfuse_ctx* ctx, 
 static __always_inline int extfuse_answer_xattr(struct extfuse_ctx* ctx, const void* value,
                                                 __u64 size) {
     struct fuse_getxattr_out out = {.size = size};
-    struct fuse_getxattr_in in;
+    struct fuse_getxattr_in in = {};
 
     if (bpf_extfuse_read(ctx, EXTFUSE_SRC_IN0, 0, &in, sizeof(in)) != sizeof(in)) return -EIO;
     return in.size ? extfuse_answer(ctx, value, size) : extfuse_answer(ctx, &out, sizeof(out));

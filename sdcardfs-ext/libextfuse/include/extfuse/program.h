@@ -10,7 +10,7 @@
 #include <bpf/bpf_helpers.h>
 
 // Copies from an enum extfuse_source and zeroes the rest of `buf`. Returns the number of bytes
-// copied, or a negative errno.
+// copied, or a negative errno. The verifier of android14-6.1 wants `buf` initialized all the same.
 extern int bpf_extfuse_read(struct extfuse_ctx* ctx, __u32 source, __u32 offset, void* buf,
                             __u32 size) __ksym;
 
