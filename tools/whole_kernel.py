@@ -114,7 +114,9 @@ def stock(version: str) -> WholeKernel:
 def debug(version: str) -> WholeKernel:
     """For x86-64, so that the guest can run the host's programs, and under KVM if there is one."""
     fragments = _fragments(version, "x86_64-guest.config", "debug-guest.config")
-    return WholeKernel("debug", version, fragments)
+    # QEMU enters a vmlinux by PVH, where 6.1 calls instrumented code before KASAN is set up.
+    image = "arch/x86/boot/bzImage"
+    return WholeKernel("debug", version, fragments, targets=("bzImage",), results=(image,))
 
 
 def arm64(version: str) -> WholeKernel:
