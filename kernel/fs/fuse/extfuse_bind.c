@@ -12,17 +12,6 @@
 /* Before this the messages had other sizes; see fuse_adjust_compat() */
 #define EXTFUSE_MIN_MINOR	12
 
-static void extfuse_conn_destroy(struct extfuse_conn *conn)
-{
-	extfuse_ops_put(conn);
-	spin_lock(&conn->prune_lock);
-	conn->released = true;
-	spin_unlock(&conn->prune_lock);
-	cancel_delayed_work_sync(&conn->prune_work);
-	extfuse_watchers_stop(conn);
-	extfuse_conn_put(conn);
-}
-
 void extfuse_conn_release(struct fuse_conn *fc)
 {
 	struct extfuse_conn *conn = fc->extfuse;
@@ -38,7 +27,14 @@ void extfuse_conn_release(struct fuse_conn *fc)
 			break;
 		cond_resched();
 	}
-	extfuse_conn_destroy(conn);
+	extfuse_ops_put(conn);
+
+	spin_lock(&conn->prune_lock);
+	conn->released = true;
+	spin_unlock(&conn->prune_lock);
+	cancel_delayed_work_sync(&conn->prune_work);
+	extfuse_watchers_stop(conn);
+	extfuse_conn_put(conn);
 }
 
 static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
@@ -112,14 +108,14 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 
 	err = extfuse_ops_get(conn, bind->name);
 	if (err)
-		goto out_destroy;
+		goto out_put;
 
 	if (bind->flags & EXTFUSE_BIND_BACKING)
 		err = extfuse_bind_backing(conn, root, bind);
 	else if (conn->gated || memchr_inv(&bind->root_tag, 0, sizeof(bind->root_tag)))
 		err = -EINVAL;	/* tags come from the backing tree */
 	if (err)
-		goto out_destroy;
+		goto out_put;
 
 	/* Pairs with extfuse_dev_ioctl() */
 	smp_store_release(&fc->extfuse, conn);
@@ -128,8 +124,10 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 		extfuse_namei_bind(sb->s_root);
 	return 0;
 
-out_destroy:
-	extfuse_conn_destroy(conn);
+out_put:
+	/* No work can have been queued, and waiting for it would need killsb */
+	extfuse_ops_put(conn);
+	extfuse_conn_put(conn);
 	return err;
 }
 
