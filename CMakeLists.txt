@@ -23,11 +23,9 @@ include(cmake/Bpf.cmake)
 include(cmake/Tests.cmake)
 include(cmake/Precompiled.cmake)
 
-file(GLOB components CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */CMakeLists.txt)
-foreach(component bpf_progs sdcardfs-ext stackfs platform vts-tests perf fuzzers)
-    if("${component}/CMakeLists.txt" IN_LIST components)
-        add_subdirectory(${component})
-    endif()
+foreach(component libextfuse examples/stackfs bpf_progs sdcardfs-ext platform vts-tests perf
+        tests/fuzzers)
+    add_subdirectory(${component})
 endforeach()
 
 use_precompiled_headers()

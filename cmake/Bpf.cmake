@@ -17,7 +17,7 @@ function(add_bpf_object name source)
             -I "${CMAKE_CURRENT_SOURCE_DIR}"
             -I "${PROJECT_SOURCE_DIR}/bpf_progs/include"
             -I "${PROJECT_SOURCE_DIR}/kernel/include/uapi"
-            -I "${PROJECT_SOURCE_DIR}/sdcardfs-ext/libextfuse/include"
+            -I "${PROJECT_SOURCE_DIR}/libextfuse/include"
             -isystem "${LIBBPF_PREFIX}/include"
             -isystem "${UAPI_INCLUDE_DIR}"
             -idirafter "${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"

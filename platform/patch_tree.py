@@ -117,7 +117,7 @@ CHANGES = {
         PROJECT,
         {
             "bpf_progs/.find-ignore": None,
-            "stackfs/.find-ignore": None,
+            "examples/.find-ignore": None,
             "vts-tests/kernel/.find-ignore": None,
             "platform/older_soong/Android.bp": "older_soong/Android.bp.in",
         },

@@ -1,16 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-add_library(extfuse STATIC libextfuse/audit.cpp libextfuse/binding.cpp libextfuse/mount.cpp)
-target_include_directories(extfuse PUBLIC libextfuse/include)
-target_link_libraries(extfuse PUBLIC android::base extfuse_uapi)
-
-add_library(extfuse_loader STATIC loader/loader.cpp)
-target_include_directories(extfuse_loader PUBLIC loader/include)
-target_link_libraries(extfuse_loader PUBLIC android::base bpf::libbpf extfuse_uapi)
-
-add_executable(sdcardfs-ext-loader loader/main.cpp)
-target_link_libraries(sdcardfs-ext-loader PRIVATE extfuse_loader)
-
 add_library(sdcardfs_ext_common STATIC
     common/control_socket.cpp
     common/files.cpp

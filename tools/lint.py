@@ -16,7 +16,7 @@ _COMPAT_IGNORES = (
     "LINUX_VERSION_CODE,CONSTANT_COMPARISON,"
     "MACRO_ARG_UNUSED,COMPLEX_MACRO,MULTISTATEMENT_MACRO_USE_DO_WHILE"
 )
-_BPF_FOLDERS = ("bpf_progs/", "stackfs/bpf/")
+_BPF_FOLDERS = ("bpf_progs/", "examples/stackfs/bpf/")
 
 
 @dataclass(frozen=True)
@@ -143,10 +143,11 @@ def _ruff(files: Sequence[str], fix: bool) -> None:
 
 
 def _mypy(files: Sequence[str]) -> None:
+    # The helper scripts in the top-level tests/ have types; those in a component's tests/ do not.
     typed = [
         file
         for file in files
-        if not is_python_test(file) and not {"tests", "conftest.py"} & set(PurePath(file).parts)
+        if not is_python_test(file) and not {"tests", "conftest.py"} & set(PurePath(file).parts[1:])
     ]
     _fail_on(_findings([venv.program("mypy"), f"--cache-dir={paths.out_dir()}/mypy"], typed))
 

@@ -17,7 +17,7 @@ from tools.stages import WORKERS, Stage
 _HOST_TIMEOUT = 300
 _PYTEST_RAN_NOTHING = 5
 # Where the pytests are that suit any x86-64 guest.
-_GUEST_PYTESTS = ("stackfs/tests/", "vts-tests/")
+_GUEST_PYTESTS = ("examples/", "tests/suites/", "tests/test_")
 
 
 def test(*, full: bool, only: Sequence[str] = ()) -> int:
@@ -28,6 +28,8 @@ def test(*, full: bool, only: Sequence[str] = ()) -> int:
     if not results.check("build", lambda: build.build_for(guest)):
         return results.finish()
     known = _all_stages(full=full) if choice.is_default else _kernel_stages(guest, full=full)
+    # The folder's former name, which scripts may still use.
+    only = [word.replace("vts-tests/suites", "tests/suites") for word in only]
     for word in only:
         if not any(word in stage.name for stage in known):
             names = "\n".join(stage.name for stage in known)

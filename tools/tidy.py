@@ -14,7 +14,7 @@ from tools import build, cache, paths
 from tools.process import JOBS, capture, run, say
 
 # The headers in kernel/ and bpf_progs/ are kernel C, which checkpatch covers.
-_OUR_HEADERS = "(sdcardfs-ext|stackfs|platform|vts-tests|perf)/"
+_OUR_HEADERS = "(libextfuse|examples|sdcardfs-ext|platform|vts-tests|perf)/"
 _PROGRAM = "clang-tidy-19"
 
 # An entry of compile_commands.json.

@@ -9,11 +9,8 @@ target_link_libraries(sdcardfs_ext_vts_support
     PUBLIC android::base GTest::gtest Threads::Threads
     PRIVATE jsoncpp::jsoncpp)
 
-file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS daemon/*_test.cpp)
 add_guest_test(vts_sdcardfs_ext_test ${test_sources})
 target_link_libraries(vts_sdcardfs_ext_test PRIVATE sdcardfs_ext_vts_support)
 
-file(GLOB kernel_tests CONFIGURE_DEPENDS kernel/CMakeLists.txt)
-if(kernel_tests)
-    add_subdirectory(kernel)
-endif()
+add_subdirectory(kernel)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tools import apt, cache, paths
 from tools.process import run
 
-LOADER = paths.ROOT / "sdcardfs-ext/loader"
+LOADER = paths.ROOT / "libextfuse/loader"
 ANDROID_LIBRARIES = "/usr/lib/x86_64-linux-gnu/android"
 
 PROGRAMS = """

@@ -41,7 +41,7 @@ VOLD_CHANGE = {
 OLDER_BLUEPRINT = f"{PROJECT}/platform/older_soong/Android.bp"
 SOONG_CHANGE = {
     OLDER_BLUEPRINT,
-    *(f"{PROJECT}/{name}/.find-ignore" for name in ("bpf_progs", "stackfs", "vts-tests/kernel")),
+    *(f"{PROJECT}/{name}/.find-ignore" for name in ("bpf_progs", "examples", "vts-tests/kernel")),
 }
 
 

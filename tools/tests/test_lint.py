@@ -4,8 +4,12 @@ from tools.lint import Sources
 
 
 def test_each_file_goes_to_the_checker_of_its_style():
-    kernel_c = ["bpf_progs/include/policy.h", "kernel/fs/fuse/extfuse.c", "stackfs/bpf/stackfs.c"]
-    user_c = ["bpf_progs/policy_test.cpp", "sdcardfs-ext/node.h", "stackfs/node_table.h"]
+    kernel_c = [
+        "bpf_progs/include/policy.h",
+        "kernel/fs/fuse/extfuse.c",
+        "examples/stackfs/bpf/stackfs.c",
+    ]
+    user_c = ["bpf_progs/policy_test.cpp", "sdcardfs-ext/node.h", "examples/stackfs/node_table.h"]
     others = ["kernel/patches/1.patch", "platform/vold.patch", "perf/Android.bp", "dev", "a.py"]
     assert Sources.classify(kernel_c + user_c + others) == Sources(
         user_c=user_c,
