@@ -12,10 +12,10 @@
 #include <android-base/logging.h>
 #include <android-base/strings.h>
 
-#include "common/tasks.h"
-#include "fs/lower_tree.h"
+#include "lower/lower_tree.h"
 #include "policy/names.h"
 #include "policy/text_file.h"
+#include "util/tasks.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -88,7 +88,7 @@ size_t Covers::placed() const {
 
 // Each step looks a path up in our own mount.
 Result<void> Covers::Place(const std::string& folder) const {
-    const auto found = CallApart([this] {
+    const auto found = RunInChildProcess([this] {
         const auto from = FindMount(spec_.from);
         if (!from.ok()) return from.error().code() != 0 ? int{from.error().code()} : EIO;
         return from->mount.source == spec_.source ? 0 : ENODEV;
@@ -98,14 +98,14 @@ Result<void> Covers::Place(const std::string& folder) const {
     std::string from = spec_.from;
     for (const std::string& name : base::Split(folder, "/")) {
         from += "/" + name;
-        const auto made = CallApart(
+        const auto made = RunInChildProcess(
                 [&] { return mkdir(from.c_str(), kLowerDirectoryMode) == 0 ? 0 : errno; });
         if (!made.ok() && made.error() != EEXIST) {
             return Error(made.error()) << "cannot create " << from;
         }
     }
     const std::string onto = Target(folder);
-    const auto bound = CallApart([&] {
+    const auto bound = RunInChildProcess([&] {
         return mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) == 0 ? 0 : errno;
     });
     if (!bound.ok()) return Error(bound.error()) << "cannot cover " << onto;

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/mount_info.h"
-#include "common/shared.h"
+#include "state/shared.h"
+#include "util/mount_info.h"
 
 namespace android::sdcardfs {
 

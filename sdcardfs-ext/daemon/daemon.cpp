@@ -15,7 +15,7 @@
 #include <android-base/properties.h>
 #include <android-base/strings.h>
 
-#include "daemon/control.h"
+#include "control/control.h"
 #include "daemon/platform.h"
 #include "daemon/privileges.h"
 #include "daemon/sandbox.h"
@@ -44,7 +44,7 @@ Result<unique_fd> CatchStopSignals() {
 size_t RaiseFileLimit() {
     rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
-    const rlimit raised = {std::min<rlim_t>(limit.rlim_max, Ledger::kMaxDescriptors),
+    const rlimit raised = {std::min<rlim_t>(limit.rlim_max, FdRegistry::kMaxDescriptors),
                            limit.rlim_max};
     if (setrlimit(RLIMIT_NOFILE, &raised) == 0) return raised.rlim_cur;
     PLOG(WARNING) << "cannot raise RLIMIT_NOFILE";
@@ -69,7 +69,7 @@ Result<std::string> Absolute(const std::string& path) {
 Daemon::Daemon(Options options)
     : options_(std::move(options)),
       policy_(options_.uid, options_.default_grant, RandomHashKey()),
-      rights_(options_, &policy_, [this](const std::vector<sdcard_update>& updates) {
+      grants_(options_, &policy_, [this](const std::vector<sdcard_update>& updates) {
           for (const auto& connection : connections_) connection->Update(updates);
           // The facts that did not fit may be among those withdrawn.
           next_refill_ = {};
@@ -96,7 +96,7 @@ Result<int> Daemon::Run(Launcher* launcher) {
 
 Result<void> Daemon::SetUp() {
     umask(0);
-    ledger_.emplace(RaiseFileLimit());
+    registry_.emplace(RaiseFileLimit());
     signals_ = TRY(CatchStopSignals());
     TRY(DropPrivileges(options_.uid, options_.gid));
     TRY(ResolvePaths());
@@ -128,17 +128,17 @@ Result<void> Daemon::OpenVolume() {
         if (!folders.ok()) return Error() << options_.covers << ": " << folders.error();
         covered_folders_ = *std::move(folders);
     }
-    TRY(rights_.Load());
+    TRY(grants_.Load());
     TRY(AwaitStorageLayout(options_.source));
 
     lower_ = std::make_unique<LowerTree>(TRY(LowerTree::Open(options_.source)));
     const Tag root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
                                            : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0);
-    tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), rights_.GrantedFolders());
-    accountant_.emplace(*lower_, *tagger_, policy_,
-                        Accountant::Settings{LayoutFor(options_, *lower_), options_.uid,
-                                             options_.gid, options_.per_uid()});
-    volume_.emplace(*lower_, *tagger_, policy_, *accountant_, &*ledger_, options_.shares_obb());
+    tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), grants_.GrantedFolders());
+    quotas_.emplace(*lower_, *tagger_, policy_,
+                    QuotaAssigner::Settings{LayoutFor(options_, *lower_), options_.uid,
+                                            options_.gid, options_.per_uid()});
+    volume_.emplace(*lower_, *tagger_, policy_, *quotas_, &*registry_, options_.shares_obb());
     if (options_.shares_obb() &&
         mkdirat(lower_->root().get(), kSharedObbName, kLowerDirectoryMode) != 0 &&
         errno != EEXIST) {
@@ -159,7 +159,7 @@ Result<void> Daemon::Mount() {
                                        policy_.ConfigFor(point.view(), options_.view_flags)};
         connections_.push_back(TRY(Connection::Open(*volume_, spec, choice)));
     }
-    rights_.Start();
+    grants_.Start();
     TRY(PrepareCovers());
 
     // In this order, because vold takes the last view for the sign that all are there.
@@ -202,9 +202,9 @@ Result<void> Daemon::Serve(Launcher* launcher) {
 // Nothing is served until all of it is done, since views share the lower tree.
 Result<void> Daemon::Resume() {
     for (const auto& connection : connections_) connection->file_system().SettleChanges();
-    TRY(supervisor_.CloseLeftovers(ledger_->Descriptors()));
-    TRY(rights_.Resume());
-    const Facts facts = rights_.CurrentFacts();
+    TRY(supervisor_.CloseLeftovers(registry_->Descriptors()));
+    TRY(grants_.Resume());
+    const Facts facts = grants_.CurrentFacts();
     for (const auto& connection : connections_) {
         // The last process may have died before it could note a lost fact.
         connection->Refill(facts);
@@ -234,7 +234,7 @@ int Daemon::RefillIfDue() {
     if (std::ranges::none_of(connections_, &Connection::overflowed)) return -1;
 
     if (std::chrono::steady_clock::now() >= next_refill_) {
-        const Facts facts = rights_.CurrentFacts();
+        const Facts facts = grants_.CurrentFacts();
         for (const auto& connection : connections_) {
             if (connection->overflowed()) connection->Refill(facts);
         }
@@ -244,7 +244,7 @@ int Daemon::RefillIfDue() {
 }
 
 Result<void> Daemon::ServeEvents() {
-    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {rights_.fd(), POLLIN, 0}};
+    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {grants_.fd(), POLLIN, 0}};
     const size_t first_connection = fds.size();
     for (const auto& connection : connections_) {
         fds.push_back({connection->session().ended().get(), POLLIN, 0});
@@ -256,7 +256,7 @@ Result<void> Daemon::ServeEvents() {
             return ErrnoError() << "poll failed";
         }
         if (fds[0].revents != 0) break;
-        if (fds[1].revents != 0) rights_.Refresh();
+        if (fds[1].revents != 0) grants_.Refresh();
 
         for (size_t i = 0; i < connections_.size(); i++) {
             pollfd& ended = fds[first_connection + 2 * i];
@@ -265,7 +265,7 @@ Result<void> Daemon::ServeEvents() {
                 running--;
             }
             if (fds[first_connection + 2 * i + 1].revents != 0) {
-                ServeControl({options_, supervisor_, *volume_, rights_, *connections_[i],
+                ServeControl({options_, supervisor_, *volume_, grants_, *connections_[i],
                               covers_ ? &*covers_ : nullptr});
             }
         }

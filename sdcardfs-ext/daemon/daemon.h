@@ -7,13 +7,13 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/connection.h"
+#include "control/grant_manager.h"
 #include "daemon/covers.h"
 #include "daemon/launcher.h"
 #include "daemon/mount_point.h"
 #include "daemon/options.h"
-#include "daemon/rights.h"
 #include "daemon/supervisor.h"
+#include "server/connection.h"
 
 namespace android::sdcardfs {
 
@@ -46,12 +46,12 @@ class Daemon {
 
     Options options_;
     Policy policy_;
-    Rights rights_;
+    GrantManager grants_;
     std::vector<std::string> covered_folders_;
     std::unique_ptr<LowerTree> lower_;
     std::unique_ptr<Tagger> tagger_;
-    std::optional<Accountant> accountant_;
-    std::optional<Ledger> ledger_;
+    std::optional<QuotaAssigner> quotas_;
+    std::optional<FdRegistry> registry_;
     std::optional<Volume> volume_;
     unique_fd signals_;
     std::vector<MountPoint> mount_points_;

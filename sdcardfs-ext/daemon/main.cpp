@@ -7,10 +7,10 @@
 
 #include <android-base/logging.h>
 
-#include "common/heap.h"
 #include "daemon/daemon.h"
 #include "daemon/launcher.h"
 #include "daemon/logging.h"
+#include "util/heap.h"
 
 namespace android::sdcardfs {
 namespace {

@@ -12,9 +12,9 @@
 #include <android-base/file.h>
 #include <android-base/logging.h>
 
-#include "common/control_socket.h"
-#include "common/files.h"
-#include "common/mount_info.h"
+#include "util/control_socket.h"
+#include "util/files.h"
+#include "util/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {

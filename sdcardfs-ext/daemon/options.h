@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "fs/tier.h"
 #include "policy/grants.h"
+#include "tiers/tier.h"
 
 namespace android::sdcardfs {
 

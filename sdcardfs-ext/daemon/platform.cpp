@@ -12,8 +12,8 @@
 #include <android-base/properties.h>
 #include <android-base/strings.h>
 
-#include "common/decimal.h"
-#include "common/mount_info.h"
+#include "util/decimal.h"
+#include "util/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {

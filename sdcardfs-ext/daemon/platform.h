@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/errno_or.h"
-#include "fs/tier.h"
+#include "tiers/tier.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "common/errno_or.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

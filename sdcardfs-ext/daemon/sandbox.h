@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "common/errno_or.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

@@ -18,7 +18,7 @@
 
 #include <android-base/logging.h>
 
-#include "common/decimal.h"
+#include "util/decimal.h"
 
 namespace android::sdcardfs {
 namespace {

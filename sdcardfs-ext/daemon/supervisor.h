@@ -8,8 +8,8 @@
 #include <functional>
 #include <vector>
 
-#include "common/errno_or.h"
-#include "common/shared.h"
+#include "state/shared.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

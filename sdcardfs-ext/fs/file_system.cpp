@@ -2,7 +2,7 @@
 
 #include "fs/file_system.h"
 
-#include "fs/request.h"
+#include "state/request.h"
 
 namespace android::sdcardfs {
 
@@ -12,9 +12,9 @@ FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,
       tier_(tier),
       view_(config.view),
       nodes_(std::move(nodes)),
-      guard_(volume, config, *nodes_),
-      open_files_(&volume.ledger, fuse_fd),
-      locator_(volume, *nodes_, open_files_) {}
+      checker_(volume, config, *nodes_),
+      open_files_(&volume.registry, fuse_fd),
+      opener_(volume, *nodes_, open_files_) {}
 
 void FileSystem::Init(fuse_conn_info* connection) {
     // Not ATOMIC_O_TRUNC: truncation is one request, with one check, in every tier.
@@ -43,8 +43,8 @@ void FileSystem::AmendInit(const fuse_init_in& offer, fuse_init_out* reply) {
 }
 
 void FileSystem::Bind(const extfuse::Binding& binding) {
-    locator_.UseBackingInodes(binding);
-    guard_.TrustGate();
+    opener_.UseBackingInodes(binding);
+    checker_.TrustGate();
 }
 
 ErrnoOr<std::shared_mutex*> FileSystem::LockOf(NodeId directory) const {
@@ -60,12 +60,12 @@ ErrnoOr<void> FileSystem::Answer(fuse_req_t req, NodeId id, unsigned int cmd,
         const Tag tag = TRY(volume_.tagger.OfChild(question->ctx.parent_tag, question->name));
         fuse_reply_ioctl(req, 0, &tag, sizeof(tag));
     } else if (question->kind == EXTFUSE_ASK_NAME) {
-        const std::string name = volume_.IsGraft(TRY(guard_.TagOf(id)))
+        const std::string name = volume_.IsGraft(TRY(checker_.TagOf(id)))
                                          ? std::string("/") + kSharedObbName
                                          : TRY(nodes_->LowerNameOf(id));
         fuse_reply_ioctl(req, 0, name.data(), name.size());
     } else {
-        TRY(guard_.CheckGate(question->ctx));
+        TRY(checker_.CheckGate(question->ctx));
         fuse_reply_ioctl(req, 0, nullptr, 0);
     }
     return {};

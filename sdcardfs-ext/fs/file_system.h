@@ -10,12 +10,12 @@
 
 #include <extfuse/binding.h>
 
-#include "fs/fuse.h"
-#include "fs/guard.h"
-#include "fs/journal.h"
-#include "fs/locator.h"
-#include "fs/passthrough.h"
-#include "fs/tier.h"
+#include "state/journal.h"
+#include "tiers/access_checker.h"
+#include "tiers/fuse.h"
+#include "tiers/node_opener.h"
+#include "tiers/passthrough.h"
+#include "tiers/tier.h"
 
 namespace android::sdcardfs {
 
@@ -39,13 +39,13 @@ class FileSystem {
     void Bind(const extfuse::Binding& binding);
 
     size_t node_count() const { return nodes_->size(); }
-    AuditLog& audit_log() { return guard_.audit_log(); }
+    AuditLog& audit_log() { return checker_.audit_log(); }
 
     // After each request has been processed.
     void FinishRequest() { journal_.Finish(); }
 
     // recovery.cpp: for a process that takes over, in this order, before it serves. In between it
-    // may close what the ledger does not list.
+    // may close what the registry does not list.
     void SettleChanges();
     void ResumeOpenFiles();
 
@@ -103,7 +103,7 @@ class FileSystem {
                          std::span<const std::byte> in);
 
   private:
-    // See Volume::DirectoryLock(). Taken last, after Locator::Moving().
+    // See Volume::DirectoryLock(). Taken last, after NodeOpener::Moving().
     ErrnoOr<std::shared_mutex*> LockOf(NodeId directory) const;
 
     ErrnoOr<fuse_entry_param> Remember(const Payer& payer, const Entry& entry,
@@ -134,9 +134,9 @@ class FileSystem {
     void FollowRename(const Intent& intent);
     uint64_t Settle(const Intent& intent);
 
-    Ledger::Record RecordOf(fuse_req_t req, NodeId id, const fuse_file_info& file) const;
-    ErrnoOr<Locks::Claim> ClaimOf(Ledger::Kind kind, fuse_req_t req, NodeId id,
-                                  const fuse_file_info& file, const struct flock& range);
+    FdRegistry::Record RecordOf(fuse_req_t req, NodeId id, const fuse_file_info& file) const;
+    ErrnoOr<FileLocks::Claim> ClaimOf(FdRegistry::Kind kind, fuse_req_t req, NodeId id,
+                                      const fuse_file_info& file, const struct flock& range);
     ErrnoOr<void> AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd, fuse_file_info* file);
     void ReleaseOpenFile(NodeId id, uint64_t handle);
     ErrnoOr<uint64_t> Append(NodeId id, borrowed_fd fd, std::string_view data);
@@ -149,9 +149,9 @@ class FileSystem {
     const Tier tier_;
     const uint8_t view_;
     const std::unique_ptr<NodeTable> nodes_;
-    Guard guard_;
+    AccessChecker checker_;
     OpenFiles open_files_;
-    Locator locator_;
+    NodeOpener opener_;
     Journal journal_;
     fuse_session* session_ = nullptr;
     Passthrough passthrough_ = Passthrough::kNone;

@@ -11,8 +11,8 @@
 #include <chrono>
 
 #include "fs/file_system.h"
-#include "fs/request.h"
 #include "fs/splice.h"
+#include "state/request.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -70,7 +70,8 @@ ErrnoOr<uint64_t> WriteAll(borrowed_fd fd, std::string_view data, off_t offset, 
 
 }  // namespace
 
-Ledger::Record FileSystem::RecordOf(fuse_req_t req, NodeId id, const fuse_file_info& file) const {
+FdRegistry::Record FileSystem::RecordOf(fuse_req_t req, NodeId id,
+                                        const fuse_file_info& file) const {
     return {.view = view_,
             .uid = fuse_req_ctx(req)->uid,
             .node = id,
@@ -84,7 +85,7 @@ ErrnoOr<void> FileSystem::AddOpenFile(fuse_req_t req, NodeId id, unique_fd fd,
     file->fh = current_request.unique;
     if (current_request.resent) ReleaseOpenFile(id, file->fh);
 
-    Ledger::Record open = RecordOf(req, id, *file);
+    FdRegistry::Record open = RecordOf(req, id, *file);
     open.writable = IsForWriting(*file);
     // The kernel's own opens of this file use the lower page cache, and exclude any other.
     if (tier_ == Tier::kBpf) file->direct_io = true;
@@ -137,7 +138,7 @@ void FileSystem::ReleaseOpenFile(NodeId id, uint64_t handle) {
 
 ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name, mode_t /*mode*/,
                                  fuse_file_info* file) {
-    if (journal_.Progress() == 0) TRY(volume_.ledger.Admit(fuse_req_ctx(req)->uid));
+    if (journal_.Progress() == 0) TRY(volume_.registry.Admit(fuse_req_ctx(req)->uid));
     const int access = IsForWriting(*file) ? O_RDWR : O_RDONLY;
     unique_fd fd;
     const auto entry =
@@ -152,7 +153,7 @@ ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name
     }
 
     const auto add = [&]() -> ErrnoOr<void> {
-        if (fd < 0) fd = TRY(locator_.Open(entry->ino, access));
+        if (fd < 0) fd = TRY(opener_.Open(entry->ino, access));
         return AddOpenFile(req, entry->ino, std::move(fd), file);
     };
     const auto added = add();
@@ -165,10 +166,10 @@ ErrnoOr<void> FileSystem::Create(fuse_req_t req, NodeId parent, const char* name
 
 ErrnoOr<void> FileSystem::Open(fuse_req_t req, NodeId id, fuse_file_info* file) {
     const bool writing = IsForWriting(*file);
-    TRY(guard_.Check({req, FUSE_OPEN, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ}, id));
-    TRY(volume_.ledger.Admit(fuse_req_ctx(req)->uid));
+    TRY(checker_.Check({req, FUSE_OPEN, writing ? SDCARD_NEED_WRITE : SDCARD_NEED_READ}, id));
+    TRY(volume_.registry.Admit(fuse_req_ctx(req)->uid));
     // The page cache reads around partial writes, so a writer must be able to read too.
-    TRY(AddOpenFile(req, id, TRY(locator_.Open(id, writing ? O_RDWR : O_RDONLY)), file));
+    TRY(AddOpenFile(req, id, TRY(opener_.Open(id, writing ? O_RDWR : O_RDONLY)), file));
     if (fuse_reply_open(req, file) != 0) ReleaseOpenFile(id, file->fh);
     return {};
 }
@@ -181,8 +182,8 @@ ErrnoOr<void> FileSystem::Release(fuse_req_t req, NodeId id, fuse_file_info* fil
 
 ErrnoOr<void> FileSystem::Read(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                fuse_file_info* /*file*/) {
-    guard_.Note(req, FUSE_READ, id);
-    const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
+    checker_.Note(req, FUSE_READ, id);
+    const SharedFd fd = TRY(opener_.OpenOrShare(id, O_RDONLY));
     const struct stat st = TRY(Stat(*fd));
     if (DataStamp(st) == 0) nodes_->ExchangeDataStamp(id, kUnsettled);
 
@@ -218,8 +219,8 @@ ErrnoOr<uint64_t> FileSystem::Append(NodeId id, borrowed_fd fd, std::string_view
 
 ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, size_t size,
                                 off_t offset, fuse_file_info* file) {
-    guard_.Note(req, FUSE_WRITE, id);
-    const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
+    checker_.Note(req, FUSE_WRITE, id);
+    const SharedFd fd = TRY(opener_.OpenOrShare(id, O_RDWR));
     // The kernel's idea of the end is out of date if the file has grown by another name.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
     DataChanged(id, offset, append ? 0 : static_cast<off_t>(size));
@@ -232,8 +233,8 @@ ErrnoOr<void> FileSystem::Write(fuse_req_t req, NodeId id, const char* data, siz
 
 // For directories too.
 ErrnoOr<void> FileSystem::Sync(fuse_req_t req, NodeId id, int data_only, fuse_file_info* /*file*/) {
-    guard_.Note(req, FUSE_FSYNC, id);
-    const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
+    checker_.Note(req, FUSE_FSYNC, id);
+    const SharedFd fd = TRY(opener_.OpenOrShare(id, O_RDONLY));
     TRY(CheckCall(data_only != 0 ? fdatasync(fd->get()) : fsync(fd->get())));
     fuse_reply_err(req, 0);
     return {};
@@ -241,7 +242,7 @@ ErrnoOr<void> FileSystem::Sync(fuse_req_t req, NodeId id, int data_only, fuse_fi
 
 ErrnoOr<void> FileSystem::Allocate(fuse_req_t req, NodeId id, int mode, off_t offset, off_t length,
                                    fuse_file_info* /*file*/) {
-    const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDWR));
+    const SharedFd fd = TRY(opener_.OpenOrShare(id, O_RDWR));
     DataChanged(id, offset, length);
     TRY(CheckCall(fallocate(fd->get(), mode, offset, length)));
     DataChanged(id, offset, length);
@@ -252,7 +253,7 @@ ErrnoOr<void> FileSystem::Allocate(fuse_req_t req, NodeId id, int mode, off_t of
 // Only SEEK_DATA and SEEK_HOLE get here, and nothing uses the shared descriptor's position.
 ErrnoOr<void> FileSystem::Seek(fuse_req_t req, NodeId id, off_t offset, int whence,
                                fuse_file_info* /*file*/) {
-    const SharedFd fd = TRY(locator_.OpenOrShare(id, O_RDONLY));
+    const SharedFd fd = TRY(opener_.OpenOrShare(id, O_RDONLY));
     const off_t found = lseek(fd->get(), offset, whence);
     TRY(CheckCall(found));
     fuse_reply_lseek(req, found);

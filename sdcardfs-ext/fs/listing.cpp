@@ -65,15 +65,15 @@ ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset
 }  // namespace
 
 ErrnoOr<void> FileSystem::OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file) {
-    TRY(guard_.Check({req, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
+    TRY(checker_.Check({req, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
     fuse_reply_open(req, file);
     return {};
 }
 
 ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                fuse_file_info* /*file*/) {
-    TRY(guard_.Check({req, FUSE_READDIR, SDCARD_NEED_READ}, id));
-    const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
+    TRY(checker_.Check({req, FUSE_READDIR, SDCARD_NEED_READ}, id));
+    const unique_fd dir = TRY(opener_.Open(id, O_RDONLY));
 
     const auto add = [req](const dirent64& entry, off_t next, char* buffer, size_t room) {
         const struct stat st = StatOf(entry);
@@ -87,16 +87,16 @@ ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t off
 // Only the gated tier asks for this, since only there can the entries be cached.
 ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
                                    fuse_file_info* /*file*/) {
-    if (!guard_.gated()) return Fail(ENOSYS);
-    const unique_fd dir = TRY(locator_.Open(id, O_RDONLY));
+    if (!checker_.gated()) return Fail(ENOSYS);
+    const unique_fd dir = TRY(opener_.Open(id, O_RDONLY));
 
-    const Tag dir_tag = TRY(guard_.TagOf(id));
+    const Tag dir_tag = TRY(checker_.TagOf(id));
     const Payer payer = {fuse_req_ctx(req)->uid, Payer::kListed};
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
         if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
         const Tag tag =
-                guard_.is_view() ? TRY(volume_.tagger.OfChild(dir_tag, entry.d_name)) : Tag();
+                checker_.is_view() ? TRY(volume_.tagger.OfChild(dir_tag, entry.d_name)) : Tag();
         const std::shared_lock lock(*TRY(LockOf(id)));
         const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
         const fuse_entry_param param =

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "common/heap.h"
 #include "fs/file_system.h"
+#include "util/heap.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -23,10 +23,10 @@ ErrnoOr<fuse_entry_param> FileSystem::Remember(const Payer& payer, const Entry& 
                                                const struct stat& st, const Tag& tag) {
     const struct stat shown = TRY(volume_.Shown(st, tag));
     fuse_entry_param param = {};
-    param.ino = TRY(nodes_->Remember(entry, locator_.Identify(shown), payer));
-    param.attr = guard_.Present(shown, tag);
+    param.ino = TRY(nodes_->Remember(entry, opener_.Identify(shown), payer));
+    param.attr = checker_.Present(shown, tag);
     param.attr_timeout = AttributeTimeout(st);
-    param.entry_timeout = guard_.gated() ? kForever : 0;
+    param.entry_timeout = checker_.gated() ? kForever : 0;
     return param;
 }
 
@@ -39,8 +39,8 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
     // Only NFS export sends these, and ".." would leave the tree.
     if (IsDotOrDotDot(name)) return Fail(ESTALE);
 
-    const Tag tag = TRY(guard_.CheckName({req, FUSE_LOOKUP, SDCARD_NEED_SEE}, parent, name));
-    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+    const Tag tag = TRY(checker_.CheckName({req, FUSE_LOOKUP, SDCARD_NEED_SEE}, parent, name));
+    const unique_fd dir = TRY(opener_.Open(parent, O_PATH));
 
     std::shared_lock lock(*TRY(LockOf(parent)));
     const auto found = volume_.lower.Find(dir, name);
@@ -48,7 +48,7 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
     if (found.ok()) {
         entry = TRY(
                 Remember({fuse_req_ctx(req)->uid}, {parent, name, found->name}, found->st, tag));
-    } else if (found.error() == ENOENT && guard_.gated()) {
+    } else if (found.error() == ENOENT && checker_.gated()) {
         entry.entry_timeout = kForever;
     } else {
         return Fail(found.error());
@@ -59,7 +59,7 @@ ErrnoOr<void> FileSystem::Lookup(fuse_req_t req, NodeId parent, const char* name
 
 void FileSystem::Forget(NodeId id, uint64_t lookups) {
     if (!nodes_->Forget(id, lookups)) return;
-    locator_.Unpin(id);
+    opener_.Unpin(id);
     // Those whose callers were killed while the serving process was.
     for (const uint64_t handle : open_files_.HandlesOf(id)) ReleaseOpenFile(id, handle);
 
@@ -84,25 +84,25 @@ ErrnoOr<void> FileSystem::ChangeNames(fuse_req_t req, const Intent& intent,
                                       const Intent::End* victim,
                                       const std::function<ErrnoOr<void>()>& change) {
     if (victim != nullptr) {
-        locator_.Pin(victim->fd, victim->lower_name.c_str(),
-                     {.view = view_, .uid = fuse_req_ctx(req)->uid, .node = victim->node});
+        opener_.Pin(victim->fd, victim->lower_name.c_str(),
+                    {.view = view_, .uid = fuse_req_ctx(req)->uid, .node = victim->node});
     }
     const auto changed = journal_.Apply(intent, [&]() -> ErrnoOr<uint64_t> {
         TRY(change());
         return 1;
     });
     if (changed.ok()) return {};
-    if (victim != nullptr) locator_.Unpin(victim->node);
+    if (victim != nullptr) opener_.Unpin(victim->node);
     return Fail(changed.error());
 }
 
 ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, NodeId parent,
                                                 const char* name,
                                                 const std::function<ErrnoOr<void>(int)>& make) {
-    const Tag tag = TRY(guard_.CheckName(operation, parent, name));
-    TRY(guard_.CheckSpelling(parent, name));
+    const Tag tag = TRY(checker_.CheckName(operation, parent, name));
+    TRY(checker_.CheckSpelling(parent, name));
     std::string path = TRY(NewPath(parent, name));
-    const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+    const unique_fd dir = TRY(opener_.Open(parent, O_PATH));
 
     const std::unique_lock lock(*TRY(LockOf(parent)));
     // Any spelling may have been made since the kernel's lookup.
@@ -119,8 +119,7 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
     }
 
     const bool is_directory = operation.opcode == FUSE_MKDIR;
-    const auto assigned =
-            volume_.accountant.Assign({dir, name, std::move(path), uid}, is_directory);
+    const auto assigned = volume_.quotas.Assign({dir, name, std::move(path), uid}, is_directory);
     if (!assigned.ok()) {
         unlinkat(dir.get(), name, is_directory ? AT_REMOVEDIR : 0);
         return Fail(assigned.error());
@@ -133,7 +132,7 @@ ErrnoOr<fuse_entry_param> FileSystem::MakeEntry(const Operation& operation, Node
 // As sdcard does, to keep the media scanner out of apps' own files.
 ErrnoOr<void> FileSystem::MarkNoMedia(borrowed_fd parent, const char* name, const Tag& tag) const {
     const sdcard_zone zone = sdcard_zone_of(&tag);
-    if (!guard_.is_view() || (zone != SDCARD_ZONE_DATA && zone != SDCARD_ZONE_OBB)) return {};
+    if (!checker_.is_view() || (zone != SDCARD_ZONE_DATA && zone != SDCARD_ZONE_OBB)) return {};
 
     const bool shared = volume_.IsGraft(tag);
     const std::string path = std::string(shared ? kSharedObbName : name) + "/.nomedia";
@@ -165,12 +164,12 @@ ErrnoOr<void> FileSystem::MakeDirectory(fuse_req_t req, NodeId parent, const cha
 // name gives the same error in every tier.
 ErrnoOr<void> FileSystem::Symlink(fuse_req_t req, const char* /*target*/, NodeId parent,
                                   const char* name) {
-    TRY(guard_.CheckName({req, FUSE_SYMLINK, SDCARD_NEED_RELINK}, parent, name));
+    TRY(checker_.CheckName({req, FUSE_SYMLINK, SDCARD_NEED_RELINK}, parent, name));
     return Fail(EPERM);
 }
 
 ErrnoOr<void> FileSystem::Link(fuse_req_t req, NodeId /*id*/, NodeId parent, const char* name) {
-    TRY(guard_.CheckName({req, FUSE_LINK, SDCARD_NEED_SEE}, parent, name));
+    TRY(checker_.CheckName({req, FUSE_LINK, SDCARD_NEED_SEE}, parent, name));
     return Fail(EPERM);
 }
 
@@ -178,8 +177,8 @@ ErrnoOr<void> FileSystem::RemoveEntry(const Operation& operation, NodeId parent,
                                       int flags) {
     if (journal_.Progress() == 0) {
         // What is stored under that name is empty, whatever it shows.
-        if (volume_.IsGraft(TRY(guard_.CheckName(operation, parent, name)))) return Fail(EBUSY);
-        const unique_fd dir = TRY(locator_.Open(parent, O_PATH));
+        if (volume_.IsGraft(TRY(checker_.CheckName(operation, parent, name)))) return Fail(EBUSY);
+        const unique_fd dir = TRY(opener_.Open(parent, O_PATH));
 
         const std::unique_lock lock(*TRY(LockOf(parent)));
         const LowerEntry victim = TRY(volume_.lower.Find(dir, name));

@@ -3,7 +3,7 @@
 #include "fs/operations.h"
 
 #include "fs/file_system.h"
-#include "fs/request.h"
+#include "state/request.h"
 
 namespace android::sdcardfs {
 namespace {

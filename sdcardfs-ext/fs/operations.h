@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "fs/fuse.h"
+#include "tiers/fuse.h"
 
 namespace android::sdcardfs {
 

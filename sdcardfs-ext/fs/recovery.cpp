@@ -42,9 +42,9 @@ uint64_t FileSystem::Settle(const Intent& intent) {
 }
 
 void FileSystem::ResumeOpenFiles() {
-    locator_.ResumePins(view_);
+    opener_.ResumePins(view_);
     volume_.locks.Resume(view_);
-    for (const Ledger::Record& open : open_files_.Resume(view_)) {
+    for (const FdRegistry::Record& open : open_files_.Resume(view_)) {
         if (uses_page_cache()) {
             volume_.page_caches.Resume(open.lower_ino, {session_, open.node}, open.writable,
                                        open.bypasses_cache);

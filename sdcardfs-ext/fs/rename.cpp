@@ -10,7 +10,7 @@
 #include <android-base/logging.h>
 
 #include "fs/file_system.h"
-#include "fs/request.h"
+#include "state/request.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -81,7 +81,7 @@ struct FileSystem::Move {
     // Whether a file's project may have been changed to let it move.
     bool prepared;
 
-    Accountant::Name NameAt(const Side& side, const char* lower_name) const {
+    QuotaAssigner::Name NameAt(const Side& side, const char* lower_name) const {
         return {side.dir, lower_name, side.path, fuse_req_ctx(req)->uid};
     }
 };
@@ -123,7 +123,7 @@ ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
 }
 
 ErrnoOr<void> FileSystem::RenameLower(Move* move) {
-    const auto moving = locator_.Moving();
+    const auto moving = opener_.Moving();
     std::shared_mutex* const one = TRY(LockOf(move->from.parent));
     std::shared_mutex* const other = TRY(LockOf(move->to.parent));
     const std::unique_lock first(*std::min(one, other));
@@ -144,17 +144,17 @@ ErrnoOr<void> FileSystem::RenameLower(Move* move) {
 
     // The directory is of another project.
     move->prepared = true;
-    const Accountant& accountant = volume_.accountant;
-    const Accountant::Name from = move->NameAt(move->from, intent.from.lower_name.c_str());
-    const Accountant::Name to = move->NameAt(move->to, intent.to.lower_name.c_str());
-    const uint32_t project = TRY(accountant.PrepareMove(from, to.dir));
+    const QuotaAssigner& quotas = volume_.quotas;
+    const QuotaAssigner::Name from = move->NameAt(move->from, intent.from.lower_name.c_str());
+    const QuotaAssigner::Name to = move->NameAt(move->to, intent.to.lower_name.c_str());
+    const uint32_t project = TRY(quotas.PrepareMove(from, to.dir));
     ErrnoOr<uint32_t> other_project = Fail(ENOENT);
-    if (intent.kind == Intent::kExchange) other_project = accountant.PrepareMove(to, from.dir);
+    if (intent.kind == Intent::kExchange) other_project = quotas.PrepareMove(to, from.dir);
 
     renamed = ChangeNames(move->req, intent, kept, rename);
     if (renamed.ok()) return {};
-    accountant.UndoMove(from, project);
-    if (other_project.ok()) accountant.UndoMove(to, *other_project);
+    quotas.UndoMove(from, project);
+    if (other_project.ok()) quotas.UndoMove(to, *other_project);
     return renamed;
 }
 
@@ -163,11 +163,11 @@ ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name
     const bool done = journal_.Progress() != 0;
     if (!done) {
         // A hidden target comes first, as it does when the gate refuses its lookup.
-        TRY(guard_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
+        TRY(checker_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
         const Operation operation = {req, FUSE_RENAME, SDCARD_NEED_RELINK};
-        const Tag tag = TRY(guard_.CheckName(operation, parent, name));
-        const Tag new_tag = TRY(guard_.CheckName(operation, new_parent, new_name));
-        TRY(guard_.CheckSpelling(new_parent, new_name));
+        const Tag tag = TRY(checker_.CheckName(operation, parent, name));
+        const Tag new_tag = TRY(checker_.CheckName(operation, new_parent, new_name));
+        TRY(checker_.CheckSpelling(new_parent, new_name));
         // Files moved there would be hidden under the shared directory.
         if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
         if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
@@ -181,16 +181,16 @@ ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name
                  current_request.resent};
     move.from.path = TRY(nodes_->PathOf(parent)).Child(name);
     move.to.path = TRY(NewPath(new_parent, new_name));
-    move.from.dir = TRY(locator_.Open(parent, O_PATH));
-    move.to.dir = TRY(locator_.Open(new_parent, O_PATH));
+    move.from.dir = TRY(opener_.Open(parent, O_PATH));
+    move.to.dir = TRY(opener_.Open(new_parent, O_PATH));
     if (!done) TRY(RenameLower(&move));
 
     // With no lock held, since a tree can take long.
     const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
         const auto found = volume_.lower.Find(side.dir, side.name);
         if (!found.ok()) return;
-        volume_.accountant.Reassign(move.NameAt(side, found->name.c_str()), came_from.path,
-                                    move.prepared);
+        volume_.quotas.Reassign(move.NameAt(side, found->name.c_str()), came_from.path,
+                                move.prepared);
     };
     reassign(move.to, move.from);
     if (flags == RENAME_EXCHANGE) reassign(move.from, move.to);

@@ -9,7 +9,7 @@
 #include <array>
 #include <mutex>
 
-#include "fs/request.h"
+#include "state/request.h"
 
 namespace android::sdcardfs {
 namespace {

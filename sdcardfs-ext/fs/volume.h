@@ -6,12 +6,12 @@
 #include <shared_mutex>
 #include <string>
 
-#include "fs/accountant.h"
-#include "fs/locks.h"
-#include "fs/lower_tree.h"
-#include "fs/page_caches.h"
-#include "fs/tagger.h"
+#include "fs/file_locks.h"
+#include "lower/lower_tree.h"
+#include "lower/quota_assigner.h"
+#include "lower/tagger.h"
 #include "policy/policy.h"
+#include "tiers/page_caches.h"
 
 namespace android::sdcardfs {
 
@@ -23,21 +23,21 @@ class Volume {
   public:
     // The arguments must outlive this.
     Volume(const LowerTree& lower, const Tagger& tagger, const Policy& policy,
-           const Accountant& accountant, Ledger* ledger, bool shares_obb)
+           const QuotaAssigner& quotas, FdRegistry* registry, bool shares_obb)
         : lower(lower),
           tagger(tagger),
           policy(policy),
-          accountant(accountant),
-          ledger(*ledger),
-          locks(ledger),
+          quotas(quotas),
+          registry(*registry),
+          locks(registry),
           shares_obb_(shares_obb) {}
 
     const LowerTree& lower;
     const Tagger& tagger;
     const Policy& policy;
-    const Accountant& accountant;
-    Ledger& ledger;
-    mutable Locks locks;
+    const QuotaAssigner& quotas;
+    FdRegistry& registry;
+    mutable FileLocks locks;
     mutable PageCaches page_caches;
 
     // Whether the directory with this tag shows the shared OBB directory in place of its own.

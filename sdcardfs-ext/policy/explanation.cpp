@@ -2,7 +2,7 @@
 
 #include "policy/explanation.h"
 
-#include "common/names_of.h"
+#include "util/names_of.h"
 
 namespace android::sdcardfs {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <sdcard_policy.h>
 
-#include "common/errno_or.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

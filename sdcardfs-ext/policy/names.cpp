@@ -6,7 +6,7 @@
 
 #include <android-base/logging.h>
 
-#include "common/unicode.h"
+#include "util/unicode.h"
 
 namespace android::sdcardfs {
 namespace {

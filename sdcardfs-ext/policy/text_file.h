@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/decimal.h"
-#include "common/errno_or.h"
+#include "util/decimal.h"
+#include "util/errno_or.h"
 
 namespace android::sdcardfs {
 

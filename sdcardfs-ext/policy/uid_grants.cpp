@@ -6,8 +6,8 @@
 
 #include <android-base/file.h>
 
-#include "common/files.h"
 #include "policy/text_file.h"
+#include "util/files.h"
 
 namespace android::sdcardfs {
 namespace {

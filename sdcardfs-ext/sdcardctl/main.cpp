@@ -6,11 +6,11 @@
 
 #include <android-base/strings.h>
 
-#include "common/control_socket.h"
-#include "common/decimal.h"
-#include "common/mount_info.h"
-#include "common/unicode.h"
 #include "sdcardctl/print.h"
+#include "util/control_socket.h"
+#include "util/decimal.h"
+#include "util/mount_info.h"
+#include "util/unicode.h"
 
 namespace android::sdcardfs {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <ctime>
 
-#include "common/control_socket.h"
-#include "common/unicode.h"
+#include "util/control_socket.h"
+#include "util/unicode.h"
 
 namespace android::sdcardfs {
 namespace {

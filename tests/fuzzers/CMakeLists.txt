@@ -12,10 +12,10 @@ endif()
 
 # With coverage, which the daemon does without.
 set(parsers
-    common/control_socket.cpp
-    common/files.cpp
-    common/unicode.cpp
-    daemon/control_request.cpp
+    util/control_socket.cpp
+    util/files.cpp
+    util/unicode.cpp
+    control/control_request.cpp
     policy/grants.cpp
     policy/names.cpp
     policy/packages_list.cpp

@@ -10,8 +10,8 @@
 #include <android-base/logging.h>
 #include <android-base/strings.h>
 
-#include "common/control_socket.h"
-#include "daemon/control_request.h"
+#include "control/control_request.h"
+#include "util/control_socket.h"
 
 using namespace android::sdcardfs;
 

@@ -9,8 +9,8 @@
 
 #include <android-base/logging.h>
 
-#include "common/unicode.h"
 #include "policy/names.h"
+#include "util/unicode.h"
 
 using namespace android::sdcardfs;
 

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "control/auditor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "util/control_socket.h"
+#include "util/names_of.h"
+#include "util/unicode.h"
+
+namespace android::sdcardfs {
+namespace {
+
+constexpr int kMaxAuditors = 8;
+std::atomic<int> auditors = 0;
+
+Result<void> Send(borrowed_fd client, const extfuse::Event& event) {
+    if (event.dropped != 0) {
+        Json::Value loss;
+        loss["dropped"] = Json::UInt64{event.dropped};
+        TRY(SendMessage(client, loss));
+    }
+    if (event.opcode == 0) return {};
+
+    Json::Value message;
+    message["time_ns"] = Json::UInt64{event.time_ns};
+    message["uid"] = event.uid;
+    message["pid"] = event.pid;
+    message["op"] = std::string(OpcodeName(event.opcode));
+    message["path_hex"] = ToHex(event.path);
+    message["verdict"] = event.error == 0 ? "allowed" : ErrnoName(event.error);
+    return SendMessage(client, message);
+}
+
+// A slow client blocks only this thread, while the source drops and counts.
+template <typename Source>
+Result<void> Forward(Source& source, borrowed_fd client) {
+    TRY(SetControlTimeout(client, 0));
+    TRY(SendMessage(client, Json::Value(Json::objectValue)));
+    pollfd fds[] = {{client.get(), POLLIN, 0}, {source.fd().get(), POLLIN, 0}};
+    while (TEMP_FAILURE_RETRY(poll(fds, std::size(fds), -1)) > 0 && fds[0].revents == 0) {
+        for (const extfuse::Event& event : source.Take()) TRY(Send(client, event));
+    }
+    return {};
+}
+
+template <typename Source>
+void Spawn(std::shared_ptr<Source> source, unique_fd client) {
+    auditors++;
+    std::thread([source = std::move(source), client = std::move(client)] {
+        // It ends when the client does, which is no error of ours.
+        std::ignore = Forward(*source, client);
+        auditors--;
+    }).detach();
+}
+
+}  // namespace
+
+Result<void> StartAuditor(Connection* connection, std::optional<uid_t> uid, borrowed_fd client) {
+    if (auditors >= kMaxAuditors) return Error() << kMaxAuditors << " audits are running already";
+    unique_fd copy(fcntl(client.get(), F_DUPFD_CLOEXEC, 0));
+    if (copy < 0) return ErrnoError() << "cannot start an audit";
+
+    if (!connection->binding()) {
+        Spawn(connection->file_system().audit_log().Listen(uid), std::move(copy));
+        return {};
+    }
+    auto stream = connection->binding()->Audit(uid);
+    if (!stream.ok()) return Error(stream.error()) << "cannot start an audit";
+    Spawn(std::make_shared<extfuse::AuditStream>(*std::move(stream)), std::move(copy));
+    return {};
+}
+
+}  // namespace android::sdcardfs

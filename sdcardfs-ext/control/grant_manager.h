@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "daemon/options.h"
+#include "policy/policy.h"
+#include "policy/text_file.h"
+#include "state/checkpoint.h"
+#include "util/file_watch.h"
+
+namespace android::sdcardfs {
+
+// Keeps the facts in step with packages.list and the grants. For one thread.
+class GrantManager {
+  public:
+    // Told of each change, after `policy` has it.
+    using Sink = std::function<void(const std::vector<sdcard_update>&)>;
+
+    // `options` and `policy` must outlive this.
+    GrantManager(const Options& options, Policy* policy, Sink sink)
+        : options_(options), policy_(*policy), sink_(std::move(sink)) {}
+
+    // Reads the grants. They take effect with Start().
+    Result<void> Load();
+    void Start();
+    // For a new serving process, which has this object as it was after Start().
+    Result<void> Resume();
+
+    // Readable when Refresh() has work to do, or -1.
+    int fd() const { return watch_ ? watch_->fd().get() : -1; }
+    void Refresh();
+
+    // Stores and applies the grant, or does neither. SDCARD_GRANT_UNSET withdraws it.
+    Result<void> Grant(uid_t uid, sdcard_grant level);
+
+    // Those that the sink has been told.
+    Facts CurrentFacts() const;
+    std::vector<std::string> GrantedFolders() const;
+    size_t package_count() const { return packages_ ? packages_->size() : 0; }
+
+  private:
+    void LoadPackages();
+    void Store() const;
+    void Apply();
+    std::string StorePath() const;
+
+    const Options& options_;
+    Policy& policy_;
+    const Sink sink_;
+    std::optional<FileWatch> watch_;
+    // Unset until the list could be read.
+    std::optional<Packages> packages_;
+    std::vector<ProductGrant> product_grants_;
+    UidGrants uid_grants_;
+
+    Checkpoint<kMaxTextFileSize> last_good_list_;
+    Checkpoint<kMaxTextFileSize> grants_in_force_;
+    // Every fact that the sink may hold a value for.
+    Checkpoint<4 * kMaxTextFileSize> facts_sent_;
+};
+
+}  // namespace android::sdcardfs

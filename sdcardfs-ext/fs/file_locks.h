@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <fcntl.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "state/fd_registry.h"
+#include "tiers/fuse.h"
+
+namespace android::sdcardfs {
+
+// flock and fcntl locks, for the tiers in which the kernel would keep them by node. They are taken
+// on the lower file, through a descriptor for each owner, so they hold against other views, other
+// spellings and the lower tree, and outlive the serving process. Any thread may call.
+class FileLocks {
+  public:
+    struct Claim {
+        // kFlock or kRecordLocks.
+        FdRegistry::Kind kind;
+        // Who asks, and on which file.
+        FdRegistry::Record by;
+        SharedFd file;
+        // For kFlock only the type counts.
+        struct flock range;
+    };
+
+    // `registry` must outlive this.
+    explicit FileLocks(FdRegistry* registry) : registry_(*registry) {}
+
+    void Resume(uint8_t view);
+
+    // The lock that is in the way, as F_GETLK gives it.
+    ErrnoOr<struct flock> Test(const Claim& claim);
+    // Replies to `req`, from another thread if it has to wait. So no number of waiters holds up
+    // the request that they wait for.
+    void Set(fuse_req_t req, const Claim& claim, bool wait);
+
+    // For a close() by `by.owner`, and for the end of the open file `by.handle`.
+    void Flush(const FdRegistry::Record& by);
+    void Release(const FdRegistry::Record& by);
+
+  private:
+    using Clock = std::chrono::steady_clock;
+
+    struct Holder {
+        FdRegistry::Kind kind;
+        FdRegistry::Held held;
+        // Until then its release may be on the way.
+        Clock::time_point closing_until;
+    };
+    // By lower inode.
+    using Holders = std::multimap<uint64_t, Holder>;
+
+    struct Waiter {
+        fuse_req_t req;
+        Claim claim;
+        Clock::time_point deadline;
+    };
+
+    // These need mutex_.
+    Holders::iterator Find(const Claim& claim);
+    ErrnoOr<Holders::iterator> Add(const Claim& claim);
+    ErrnoOr<void> Try(const Claim& claim);
+    ErrnoOr<void> Enqueue(const Waiter& waiter);
+    bool TryToAnswer(const Waiter& waiter);
+    Holders::iterator Drop(Holders::iterator holder);
+
+    void ServeWaiters();
+
+    FdRegistry& registry_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    Holders holders_;
+    // A thread serves them for as long as there are any.
+    std::list<Waiter> waiters_;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <linux/extfuse.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "fs/file_system.h"
+#include "server/per_uid_queue.h"
+#include "state/shared.h"
+
+namespace android::sdcardfs {
+
+// The requests of one kind that have reached the daemon, across restarts.
+struct RequestCounts {
+    // Bucket N counts those served in less than this, doubled N times. The last counts the rest.
+    static constexpr uint64_t kFirstBoundMicroseconds = 16;
+    static constexpr size_t kBuckets = 16;
+
+    std::atomic<uint64_t> received;
+    std::atomic<uint64_t> refused;
+    std::array<std::atomic<uint64_t>, kBuckets> latency;
+};
+
+// Reads the requests of one connection and hands them to its file system.
+//
+// libfuse's own loop would do, except that FUSE_INIT has to be answered before anything else is
+// set up, and that requests are to be counted, shared out by uid and known again when resent.
+class Session {
+  public:
+    // `file_system` must outlive the session.
+    static Result<std::unique_ptr<Session>> Create(borrowed_fd device, FileSystem* file_system);
+
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    // Only before Start(). The threads cannot be stopped, so they end with the process.
+    ~Session();
+
+    Result<void> AnswerInit();
+
+    // Whether the kernel can send again what a dead process had read. That takes Linux 6.9, or
+    // the ExtFUSE series.
+    bool can_resend() const { return can_resend_; }
+    // Only before Start().
+    Result<void> Resend();
+
+    // Serves on threads of its own, more of them when all are busy.
+    Result<void> Start();
+
+    // Becomes readable when the connection has ended.
+    borrowed_fd ended() const { return ended_; }
+
+    const RequestCounts& counts(uint32_t opcode) const { return (*counts_)[opcode]; }
+
+  private:
+    Session(fuse_session* session, FileSystem* file_system);
+
+    ErrnoOr<void> AddThread();
+    void Work();
+    void Serve(std::span<std::byte> request);
+
+    fuse_session* const session_;
+    FileSystem& file_system_;
+    const unique_fd ended_;
+    bool can_resend_ = false;
+    std::atomic<int> threads_ = 0;
+    std::atomic<int> idle_threads_ = 0;
+    PerUidQueue queues_;
+    // Opcodes that are too large count as zero.
+    Shared<std::array<RequestCounts, EXTFUSE_OPCODES>> counts_;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "state/journal.h"
+
+#include <optional>
+
+#include "state/request.h"
+
+namespace android::sdcardfs {
+namespace {
+
+// The slot of current_request.
+thread_local std::optional<size_t> own_slot;
+
+}  // namespace
+
+void Journal::Recover(const std::function<uint64_t(const Intent&)>& settle) {
+    for (size_t i = 0; i < kSlots; i++) {
+        Slot& slot = memory_->slots[i];
+        if (slot.state != kPending) continue;
+        slot.progress = settle(memory_->intents[i]);
+        slot.state = kSettled;
+    }
+}
+
+// Gives kSlots for none.
+size_t Journal::FindOwn() {
+    if (own_slot || !current_request.resent) return own_slot.value_or(kSlots);
+
+    const std::lock_guard lock(mutex_);
+    for (size_t i = 0; i < kSlots; i++) {
+        const Slot& slot = memory_->slots[i];
+        if (in_use_[i] || slot.state == kFree || slot.unique != current_request.unique) continue;
+        in_use_.set(i);
+        own_slot = i;
+        return i;
+    }
+    return kSlots;
+}
+
+// A free slot, or else the oldest that an earlier process has left.
+size_t Journal::Allocate() {
+    const std::lock_guard lock(mutex_);
+    auto& slots = memory_->slots;
+    size_t best = kSlots;
+    for (size_t i = 0; i < kSlots && (best == kSlots || slots[best].state != kFree); i++) {
+        if (in_use_[i]) continue;
+        if (best == kSlots || slots[i].state == kFree || slots[i].unique < slots[best].unique) {
+            best = i;
+        }
+    }
+    in_use_.set(best);
+    own_slot = best;
+    slots[best].state = kFree;
+    slots[best].unique = current_request.unique;
+    slots[best].progress = 0;
+    return best;
+}
+
+uint64_t Journal::Progress() {
+    const size_t index = FindOwn();
+    return index == kSlots ? 0 : memory_->slots[index].progress;
+}
+
+ErrnoOr<uint64_t> Journal::Apply(const Intent& intent,
+                                 const std::function<ErrnoOr<uint64_t>()>& change) {
+    size_t index = FindOwn();
+    if (index == kSlots) index = Allocate();
+    Slot& slot = memory_->slots[index];
+
+    memory_->intents[index] = intent;
+    slot.state = kPending;
+    const ErrnoOr<uint64_t> progress = change();
+    if (progress.ok()) slot.progress = *progress;
+    slot.state = kSettled;
+    return progress;
+}
+
+void Journal::Finish() {
+    const size_t index = FindOwn();
+    if (index == kSlots) return;
+
+    const std::lock_guard lock(mutex_);
+    memory_->slots[index].state = kFree;
+    in_use_.reset(index);
+    own_slot.reset();
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/stat.h>
+
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "policy/names.h"
+#include "state/node_store.h"
+
+namespace android::sdcardfs {
+
+// A slot's generation and index, so no id comes back while the kernel might remember it.
+using NodeId = uint64_t;
+inline constexpr NodeId kRootNode = 1;
+
+struct LowerId {
+    uint64_t ino;
+    mode_t type;
+
+    static LowerId Of(const struct stat& st) { return {st.st_ino, st.st_mode & S_IFMT}; }
+    bool operator==(const LowerId&) const = default;
+};
+
+// A name in a directory, as the caller spelt it and as the lower file system takes it.
+struct Entry {
+    NodeId parent;
+    std::string_view name;
+    std::string_view lower_name;
+};
+
+// Names below the root. A move can take a tree deeper, and it can be used down to twice this.
+inline constexpr size_t kMaxDepth = 2048;
+
+struct NodePath {
+    // Relative to the lower root, and empty for the root. For an unlinked node, the last it had.
+    std::string path;
+    LowerId lower;
+    bool unlinked;
+
+    std::string Child(const char* name) const { return path.empty() ? name : path + "/" + name; }
+};
+
+// The nodes that the kernel knows on one mount.
+//
+// There is a node for each spelling of a name: the kernel drops a rename between two names of one
+// node, and allows a directory only one name. A node holds no descriptor and no tag, only its
+// parent and name, so everything below a moved directory follows at once.
+//
+// Any thread may call. An id that is not in the table gives ESTALE.
+class NodeTable {
+  public:
+    explicit NodeTable(const LowerId& root);
+
+    // Continues from the changes of another process, which is gone. Not beside other calls.
+    void Resume();
+    // Frees memory, if half of the nodes have gone since it last did, and returns whether it has.
+    bool Shrink();
+
+    size_t size() const;
+
+    // A node counts against the uid that gave it its name. This gives ENOMEM once `uid` has used
+    // its share, and is for asking before a change to the lower tree.
+    ErrnoOr<void> Admit(uid_t uid) const;
+
+    // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
+    // A node that is known already, with that lower name, costs the payer nothing.
+    ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower, const Payer& payer);
+    // Returns whether the kernel has now forgotten the node.
+    bool Forget(NodeId id, uint64_t lookups);
+
+    // Zero if there is none.
+    NodeId Find(NodeId parent, std::string_view name) const;
+    ErrnoOr<NodePath> PathOf(NodeId id) const;
+    ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
+    ErrnoOr<std::string> LowerNameOf(NodeId id) const;
+
+    // These follow a change to the lower tree. A node that cannot follow counts as unlinked.
+    // They may be repeated, and their ids may be zero.
+    void Unlink(NodeId id);
+    void Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
+                bool exchange, uid_t uid);
+
+    // Stores a value that identifies the file's contents, and returns the one before.
+    uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
+    // Only if the stored one is `expected`. Returns whether it was.
+    bool ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp);
+
+  private:
+    // These work on slot indices, of which zero means none, and need mutex_.
+    uint32_t IndexOf(NodeId id) const;
+    NodeId IdOf(uint32_t index) const;
+    uint64_t Hash(uint32_t parent, std::string_view name) const;
+    uint32_t FindChild(uint32_t parent, std::string_view name) const;
+    bool IsBelow(uint32_t index, uint32_t ancestor) const;
+    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower, uid_t uid);
+    void Unindex(uint32_t index);
+    void Detach(uint32_t index);
+    void Move(uint32_t index, const Entry& to, uid_t uid);
+    void Collect(uint32_t index);
+
+    const HashKey key_ = RandomHashKey();
+    mutable std::shared_mutex mutex_;
+    NodeStore store_;
+    // The nodes that are not unlinked, by the hash of parent and name.
+    std::unordered_multimap<uint64_t, uint32_t> by_name_;
+    size_t size_ = 0;
+    size_t shrink_at_ = 0;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <unordered_map>
+
+namespace android::sdcardfs {
+
+// Shares something out among uids, so that none can take the last of it. Not thread-safe.
+class UidBudget {
+  public:
+    explicit UidBudget(size_t capacity) : capacity_(capacity) {}
+
+    size_t held() const { return held_; }
+
+    // A uid may have more until it holds `ratio` times what remains free.
+    bool Admits(uid_t uid, size_t ratio) const;
+    // Counts it whether or not the uid was admitted.
+    void Take(uid_t uid, size_t amount);
+    void Return(uid_t uid, size_t amount);
+    void Clear();
+
+  private:
+    const size_t capacity_;
+    std::unordered_map<uid_t, size_t> held_by_;
+    size_t held_ = 0;
+};
+
+}  // namespace android::sdcardfs

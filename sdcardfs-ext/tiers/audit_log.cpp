@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "tiers/audit_log.h"
+
+#include <sys/eventfd.h>
+
+#include <utility>
+
+namespace android::sdcardfs {
+namespace {
+
+constexpr size_t kMaxEvents = 2048;
+
+}  // namespace
+
+AuditLog::Listener::Listener(std::optional<uid_t> uid)
+    : uid_(uid), ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+void AuditLog::Listener::Offer(const extfuse::Event& event) {
+    if (uid_ && *uid_ != event.uid) return;
+
+    const std::lock_guard lock(mutex_);
+    if (events_.empty()) eventfd_write(ready_.get(), 1);
+    if (events_.size() < kMaxEvents) {
+        events_.push_back(event);
+    } else {
+        dropped_++;
+    }
+}
+
+std::vector<extfuse::Event> AuditLog::Listener::Take() {
+    const std::lock_guard lock(mutex_);
+    eventfd_t ignored = 0;
+    eventfd_read(ready_.get(), &ignored);
+    if (dropped_ != 0) events_.emplace_back().dropped = std::exchange(dropped_, 0);
+    return std::exchange(events_, {});
+}
+
+std::shared_ptr<AuditLog::Listener> AuditLog::Listen(std::optional<uid_t> uid) {
+    auto listener = std::make_shared<Listener>(uid);
+    const std::lock_guard lock(mutex_);
+    listeners_.push_back(listener);
+    active_ = true;
+    return listener;
+}
+
+void AuditLog::Record(const extfuse::Event& event) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(listeners_, [](const auto& listener) { return listener.expired(); });
+    active_ = !listeners_.empty();
+    for (const auto& weak : listeners_) {
+        if (const auto listener = weak.lock()) listener->Offer(event);
+    }
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <extfuse/audit.h>
+
+#include "util/errno_or.h"
+
+namespace android::sdcardfs {
+
+// The daemon's own verdicts, for the tiers in which the kernel records none. Any thread may call.
+class AuditLog {
+  public:
+    // A bounded queue, which drops and counts what its reader does not take in time.
+    class Listener {
+      public:
+        explicit Listener(std::optional<uid_t> uid);
+
+        // Readable when Take() has something.
+        borrowed_fd fd() const { return ready_; }
+        std::vector<extfuse::Event> Take();
+        void Offer(const extfuse::Event& event);
+
+      private:
+        const std::optional<uid_t> uid_;
+        const unique_fd ready_;
+        std::mutex mutex_;
+        std::vector<extfuse::Event> events_;
+        uint64_t dropped_ = 0;
+    };
+
+    // Listens until the result is destroyed.
+    std::shared_ptr<Listener> Listen(std::optional<uid_t> uid);
+
+    bool active() const { return active_.load(std::memory_order_relaxed); }
+    void Record(const extfuse::Event& event);
+
+  private:
+    std::atomic<bool> active_ = false;
+    std::mutex mutex_;
+    std::vector<std::weak_ptr<Listener>> listeners_;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "tiers/fuse.h"
+
+namespace android::sdcardfs {
+
+// Without passthrough, each spelling of a file, and each view, has a page cache of its own. This
+// keeps those that are open coherent. Any thread may call.
+//
+// A write drops the pages of the others, which waits for their locks. Two cached writers would wait
+// for each other, so only one node at a time may write through its cache.
+class PageCaches {
+  public:
+    struct Node {
+        fuse_session* session;
+        fuse_ino_t id;
+
+        bool operator==(const Node&) const = default;
+    };
+
+    // The pages that they wait for are released by other requests, which need threads too.
+    static constexpr int kMaxWaiting = 6;
+
+    // Returns whether this open has to bypass the cache.
+    bool Open(uint64_t lower_ino, const Node& node, bool writable);
+    // For an open that an earlier process answered.
+    void Resume(uint64_t lower_ino, const Node& node, bool writable, bool bypasses_cache);
+    void Release(uint64_t lower_ino, const Node& node, bool writable);
+
+    // Call before a change, since dropping a dirty page writes it, and again before replying. A
+    // `length` of zero reaches to the end.
+    void Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t length);
+    // Returns whether it could wait for the pages, and so is sure to have dropped them.
+    bool Drop(const Node& node, off_t offset, off_t length);
+
+  private:
+    struct Opens {
+        Node node;
+        size_t count = 0;
+        size_t writers = 0;
+        // Until its last writer is gone.
+        bool writes_directly = false;
+    };
+    using Files = std::multimap<uint64_t, Opens>;
+
+    Files::iterator Find(uint64_t lower_ino, const Node& node);
+    Opens& Count(uint64_t lower_ino, const Node& node);
+
+    std::mutex mutex_;
+    Files files_;
+    std::atomic<int> waiting_ = 0;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "util/errno_or.h"
+
+namespace android::sdcardfs {
+
+// Like mkdir -p. Only the last directory gets `mode`.
+Result<void> MakeDirectories(const std::string& path, mode_t mode);
+
+// After a crash the file is whole, old or new. Only its owner can read it.
+Result<void> ReplaceFile(const std::string& path, const std::string& text);
+
+}  // namespace android::sdcardfs

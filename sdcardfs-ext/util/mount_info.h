@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "util/errno_or.h"
+
+namespace android::sdcardfs {
+
+// Starts the source of each of our mounts, which is also the name of its control socket.
+inline constexpr std::string_view kSourcePrefix = "sdcardfs-ext:";
+
+struct MountInfo {
+    int id = 0;
+    // What is mounted, as a path in its file system.
+    std::string root;
+    std::string mount_point;
+    std::string type;
+    std::string source;
+
+    bool IsOurs() const { return type == "fuse" && source.starts_with(kSourcePrefix); }
+};
+
+struct MountedPath {
+    // Absolute, with no symbolic link in it.
+    std::string path;
+    MountInfo mount;
+};
+
+// Finds the mount that holds `path`. If that is a FUSE mount's root, its daemon is asked nothing.
+Result<MountedPath> FindMount(const std::string& path);
+
+Result<std::vector<MountInfo>> ReadMounts();
+std::vector<MountInfo> ParseMountInfo(const std::string& text);
+
+// Detaches what is mounted at `path`, if that comes from `source` and not from somebody else.
+void Unmount(const std::string& path, const std::string& source, int umount_flags = 0);
+
+// Whether `path` is `dir` or below it, by the text alone.
+bool IsWithin(const std::string& path, const std::string& dir);
+
+std::string ProcFdPath(borrowed_fd fd);
+
+}  // namespace android::sdcardfs
