@@ -39,6 +39,7 @@ ErrnoOr<struct flock> Conflict(borrowed_fd fd, struct flock range) {
 }  // namespace
 
 void FileLocks::Resume(uint8_t view) {
+    const MutexLock lock(mutex_);
     for (const FdRegistry::Kind kind : {FdRegistry::kFlock, FdRegistry::kRecordLocks}) {
         for (const FdRegistry::Held& held : registry_.Inherit(kind, view)) {
             holders_.emplace(held.record.lower_ino,
@@ -89,7 +90,7 @@ FileLocks::Holders::iterator FileLocks::Drop(Holders::iterator holder) {
 }
 
 ErrnoOr<struct flock> FileLocks::Test(const Claim& claim) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto own = Find(claim);
     const SharedFd& fd = own == holders_.end() ? claim.file : own->second.held.fd;
     struct flock found = TRY(Conflict(*fd, claim.range));
@@ -109,7 +110,7 @@ ErrnoOr<struct flock> FileLocks::Test(const Claim& claim) {
 }
 
 void FileLocks::Set(fuse_req_t req, const Claim& claim, bool wait) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Waiter waiter = {req, claim, wait ? Clock::time_point::max() : Clock::time_point()};
     for (auto [it, end] = holders_.equal_range(claim.by.lower_ino); it != end; ++it) {
         if (it->second.kind != claim.kind) continue;
@@ -144,16 +145,18 @@ ErrnoOr<void> FileLocks::Enqueue(const Waiter& waiter) {
 }
 
 void FileLocks::ServeWaiters() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (true) {
-        waiters_.remove_if([this](const Waiter& waiter) { return TryToAnswer(waiter); });
+        for (auto it = waiters_.begin(); it != waiters_.end();) {
+            it = TryToAnswer(*it) ? waiters_.erase(it) : std::next(it);
+        }
         if (waiters_.empty()) return;
-        changed_.wait_for(lock, kRetryInterval);
+        mutex_.WaitFor(&changed_, kRetryInterval);
     }
 }
 
 void FileLocks::Flush(const FdRegistry::Record& by) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto [it, end] = holders_.equal_range(by.lower_ino); it != end;) {
         Holder& holder = it->second;
         const FdRegistry::Record& record = holder.held.record;
@@ -167,7 +170,7 @@ void FileLocks::Flush(const FdRegistry::Record& by) {
 }
 
 void FileLocks::Release(const FdRegistry::Record& by) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto [it, end] = holders_.equal_range(by.lower_ino); it != end;) {
         const FdRegistry::Record& record = it->second.held.record;
         it = record.view == by.view && record.handle == by.handle ? Drop(it) : std::next(it);

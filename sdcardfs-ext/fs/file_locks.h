@@ -8,10 +8,10 @@
 #include <condition_variable>
 #include <list>
 #include <map>
-#include <mutex>
 
 #include "state/fd_registry.h"
 #include "tiers/fuse.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -63,22 +63,21 @@ class FileLocks {
         Clock::time_point deadline;
     };
 
-    // These need mutex_.
-    Holders::iterator Find(const Claim& claim);
-    ErrnoOr<Holders::iterator> Add(const Claim& claim);
-    ErrnoOr<void> Try(const Claim& claim);
-    ErrnoOr<void> Enqueue(const Waiter& waiter);
-    bool TryToAnswer(const Waiter& waiter);
-    Holders::iterator Drop(Holders::iterator holder);
+    Holders::iterator Find(const Claim& claim) REQUIRES(mutex_);
+    ErrnoOr<Holders::iterator> Add(const Claim& claim) REQUIRES(mutex_);
+    ErrnoOr<void> Try(const Claim& claim) REQUIRES(mutex_);
+    ErrnoOr<void> Enqueue(const Waiter& waiter) REQUIRES(mutex_);
+    bool TryToAnswer(const Waiter& waiter) REQUIRES(mutex_);
+    Holders::iterator Drop(Holders::iterator holder) REQUIRES(mutex_);
 
     void ServeWaiters();
 
     FdRegistry& registry_;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::condition_variable changed_;
-    Holders holders_;
+    Holders holders_ GUARDED_BY(mutex_);
     // A thread serves them for as long as there are any.
-    std::list<Waiter> waiters_;
+    std::list<Waiter> waiters_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

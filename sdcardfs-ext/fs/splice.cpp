@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <mutex>
 
 #include "state/request.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -18,13 +18,14 @@ namespace {
 constexpr int kPipeSize = 2 * kMaxRequestData;
 
 struct Pipe {
-    std::mutex mutex;
+    Mutex mutex;
     // Empty while the mutex is free.
-    unique_fd out;
-    unique_fd in;
+    unique_fd out GUARDED_BY(mutex);
+    unique_fd in GUARDED_BY(mutex);
 };
 
-bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, size_t size) {
+bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, size_t size)
+        REQUIRES(pipe->mutex) {
     if (pipe->in < 0 && (!base::Pipe(&pipe->out, &pipe->in, O_CLOEXEC | O_NONBLOCK) ||
                          fcntl(pipe->in.get(), F_SETPIPE_SZ, kPipeSize) < 0)) {
         return false;
@@ -51,12 +52,14 @@ bool SpliceReply(borrowed_fd fuse_fd, borrowed_fd file, off_t offset, size_t siz
     // Not one for each thread, which would take too many descriptors.
     static std::array<Pipe, 4> pipes;
     for (Pipe& pipe : pipes) {
-        const std::unique_lock lock(pipe.mutex, std::try_to_lock);
-        if (!lock) continue;
-        if (Send(&pipe, fuse_fd, file, offset, size)) return true;
-        pipe.in.reset();
-        pipe.out.reset();
-        break;
+        if (!pipe.mutex.TryLock()) continue;
+        const bool sent = Send(&pipe, fuse_fd, file, offset, size);
+        if (!sent) {
+            pipe.in.reset();
+            pipe.out.reset();
+        }
+        pipe.mutex.Unlock();
+        return sent;
     }
     return false;
 }

@@ -32,6 +32,7 @@ void CaseIndex::Drop(Directories::iterator dir) {
 
 void CaseIndex::TakeEvents() {
     ReadInotifyEvents(inotify_, [this](const inotify_event& event) {
+        mutex_.AssertHeld();
         if ((event.mask & IN_Q_OVERFLOW) != 0) {
             while (!directories_.empty()) Drop(directories_.begin());
         }
@@ -61,7 +62,7 @@ void CaseIndex::Evict() {
 }
 
 std::optional<std::vector<std::string>> CaseIndex::Find(ino_t dir, const char* name) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!directories_.contains(dir)) return {};
     TakeEvents();
     const auto found = directories_.find(dir);
@@ -73,12 +74,12 @@ std::optional<std::vector<std::string>> CaseIndex::Find(ino_t dir, const char* n
 }
 
 void CaseIndex::Clear() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     while (!directories_.empty()) Drop(directories_.begin());
 }
 
 void CaseIndex::Add(borrowed_fd dir, ino_t ino) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (directories_.contains(ino)) return;
     if (inotify_ < 0) inotify_.reset(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
 

@@ -6,13 +6,13 @@
 #include <sys/types.h>
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "util/errno_or.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -47,14 +47,14 @@ class CaseIndex {
     };
     using Directories = std::map<ino_t, Directory>;
 
-    void TakeEvents();
-    void Drop(Directories::iterator dir);
-    void Evict();
+    void TakeEvents() REQUIRES(mutex_);
+    void Drop(Directories::iterator dir) REQUIRES(mutex_);
+    void Evict() REQUIRES(mutex_);
 
-    std::mutex mutex_;
-    unique_fd inotify_;
-    Directories directories_;
-    uint64_t uses_ = 0;
+    Mutex mutex_;
+    unique_fd inotify_ GUARDED_BY(mutex_);
+    Directories directories_ GUARDED_BY(mutex_);
+    uint64_t uses_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace android::sdcardfs

@@ -3,7 +3,6 @@
 #include "policy/policy.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include <android-base/logging.h>
 #include <sdcard_gate.h>
@@ -50,7 +49,7 @@ sdcard_config Policy::ConfigFor(sdcard_view view, uint8_t view_flags) const {
 }
 
 std::vector<sdcard_update> Policy::SetFacts(Facts facts) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     Facts changed;
     for (const Facts* side : {&facts_, &facts}) {
         for (const auto& [fact, value] : *side) {
@@ -71,33 +70,33 @@ std::vector<sdcard_update> Policy::SetFacts(Facts facts) {
 }
 
 sdcard_rule Policy::Judge(const Caller& caller, const Tag& tag, sdcard_need need) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     sdcard_env env = {facts_, caller.gid};
     return sdcard_judge(&env, &config_, caller.uid, &tag, need);
 }
 
 sdcard_grant Policy::GrantOf(uid_t uid, const Tag& tag) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     sdcard_env env = {facts_, kNoGroup};
     return static_cast<sdcard_grant>(sdcard_grant_of(&env, &config_, uid, &tag));
 }
 
 std::optional<uid_t> Policy::AppIdOf(const Tag& tag) const {
     if (!sdcard_is_package(sdcard_zone_of(&tag))) return {};
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     const uint32_t appid = ValueOf(facts_, {tag.id, 0, SDCARD_OWNERS});
     if (appid == 0 || appid == kNobody) return {};
     return appid;
 }
 
 sdcard_owner Policy::OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     sdcard_env env = {facts_, kNoGroup};
     return sdcard_view_owner(&env, &config, &tag, lower_mode);
 }
 
 int Policy::JudgeGate(const sdcard_config& config, const extfuse_ctx& ctx) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     sdcard_env env = {facts_, ctx.gid};
     return sdcard_gate_errno(&env, &config, &ctx);
 }

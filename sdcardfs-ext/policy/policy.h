@@ -6,7 +6,6 @@
 
 #include <map>
 #include <optional>
-#include <shared_mutex>
 #include <vector>
 
 #include <sdcard_policy.h>
@@ -15,6 +14,7 @@
 #include "policy/names.h"
 #include "policy/packages_list.h"
 #include "policy/uid_grants.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -65,8 +65,8 @@ class Policy {
 
   private:
     const sdcard_config config_;
-    mutable std::shared_mutex mutex_;
-    Facts facts_;
+    mutable SharedMutex mutex_;
+    Facts facts_ GUARDED_BY(mutex_);
 };
 
 // Zero if `rule` allows.

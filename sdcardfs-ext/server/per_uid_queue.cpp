@@ -10,7 +10,7 @@ namespace android::sdcardfs {
 bool PerUidQueue::Enter(uid_t uid, std::span<const std::byte> request) {
     if (uid == 0) return true;
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto queue = std::ranges::find(queues_, uid, &Queue::uid);
     if (queue == queues_.end()) {
         queues_.push_back({uid, 1, {}});
@@ -26,7 +26,7 @@ bool PerUidQueue::Enter(uid_t uid, std::span<const std::byte> request) {
 std::optional<std::vector<std::byte>> PerUidQueue::Next(uid_t uid) {
     if (uid == 0) return {};
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto queue = std::ranges::find(queues_, uid, &Queue::uid);
     if (queue->waiting.empty()) {
         if (--queue->threads == 0) queues_.erase(queue);

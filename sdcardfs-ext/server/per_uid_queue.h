@@ -6,10 +6,11 @@
 
 #include <cstddef>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
+
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -31,9 +32,9 @@ class PerUidQueue {
         std::list<std::vector<std::byte>> waiting;
     };
 
-    std::mutex mutex_;
+    Mutex mutex_;
     // Only those with a thread.
-    std::vector<Queue> queues_;
+    std::vector<Queue> queues_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

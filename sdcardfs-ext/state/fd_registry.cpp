@@ -15,7 +15,7 @@ constexpr size_t kReserved = 1024;
 FdRegistry::FdRegistry(size_t limit) : budget_(limit - std::min(limit / 4, kReserved)) {}
 
 ErrnoOr<void> FdRegistry::Admit(uid_t uid) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!budget_.Admits(uid, 1)) return Fail(EMFILE);
     return {};
 }
@@ -23,7 +23,7 @@ ErrnoOr<void> FdRegistry::Admit(uid_t uid) const {
 ErrnoOr<FdRegistry::Held> FdRegistry::Hold(Kind kind, unique_fd fd, const Record& record) {
     if (fd.get() >= kMaxDescriptors) return Fail(EMFILE);
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     memory_->end = std::max(memory_->end.load(), fd.get() + 1);
     Row& row = memory_->rows[fd.get()];
     row.record = record;
@@ -38,7 +38,7 @@ void FdRegistry::SetHandle(Held* held, uint64_t handle) {
 }
 
 void FdRegistry::Drop(const Held& held) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     memory_->rows[held.fd->get()].kind = kUnused;
     budget_.Return(held.record.uid, 1);
 }
@@ -52,7 +52,7 @@ std::vector<int> FdRegistry::Descriptors() const {
 }
 
 std::vector<FdRegistry::Held> FdRegistry::Inherit(Kind kind, uint8_t view) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::vector<Held> inherited;
     for (const int fd : Descriptors()) {
         const Row& row = memory_->rows[fd];

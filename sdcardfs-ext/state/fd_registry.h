@@ -7,12 +7,12 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "state/node_table.h"
 #include "state/shared.h"
 #include "state/uid_budget.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -73,8 +73,8 @@ class FdRegistry {
     };
 
     Shared<Memory> memory_;
-    mutable std::mutex mutex_;
-    UidBudget budget_;
+    mutable Mutex mutex_;
+    UidBudget budget_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

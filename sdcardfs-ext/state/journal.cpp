@@ -27,7 +27,7 @@ void Journal::Recover(const std::function<uint64_t(const Intent&)>& settle) {
 size_t Journal::FindOwn() {
     if (own_slot || !current_request.resent) return own_slot.value_or(kSlots);
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (size_t i = 0; i < kSlots; i++) {
         const Slot& slot = memory_->slots[i];
         if (in_use_[i] || slot.state == kFree || slot.unique != current_request.unique) continue;
@@ -40,7 +40,7 @@ size_t Journal::FindOwn() {
 
 // A free slot, or else the oldest that an earlier process has left.
 size_t Journal::Allocate() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     auto& slots = memory_->slots;
     size_t best = kSlots;
     for (size_t i = 0; i < kSlots && (best == kSlots || slots[best].state != kFree); i++) {
@@ -80,7 +80,7 @@ void Journal::Finish() {
     const size_t index = FindOwn();
     if (index == kSlots) return;
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     memory_->slots[index].state = kFree;
     in_use_.reset(index);
     own_slot.reset();

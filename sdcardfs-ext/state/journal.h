@@ -7,11 +7,11 @@
 #include <bitset>
 #include <climits>
 #include <functional>
-#include <mutex>
 #include <string_view>
 
 #include "state/node_table.h"
 #include "state/shared.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -94,9 +94,9 @@ class Journal {
     size_t Allocate();
 
     Shared<Memory> memory_;
-    std::mutex mutex_;
+    Mutex mutex_;
     // By a request that this process is serving.
-    std::bitset<kSlots> in_use_;
+    std::bitset<kSlots> in_use_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <mutex>
 #include <utility>
 
 #include <android-base/logging.h>
@@ -22,6 +21,7 @@ NodeTable::NodeTable(const LowerId& root) {
 }
 
 void NodeTable::Resume() {
+    const WriterLock lock(mutex_);
     store_.Tidy();
     by_name_.clear();
     std::vector<uint32_t> live;
@@ -43,7 +43,7 @@ void NodeTable::Resume() {
 }
 
 bool NodeTable::Shrink() {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     if (size_ > shrink_at_) return false;
     // However few are left, since each may be keeping a page of its own.
     shrink_at_ = size_ / 2;
@@ -53,7 +53,7 @@ bool NodeTable::Shrink() {
 }
 
 size_t NodeTable::size() const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     return size_;
 }
 
@@ -150,12 +150,12 @@ void NodeTable::Collect(uint32_t index) {
 }
 
 ErrnoOr<void> NodeTable::Admit(uid_t uid) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     return store_.Admit({uid});
 }
 
 ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, const Payer& payer) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     const uint32_t parent = IndexOf(entry.parent);
     if (parent == 0) return Fail(ESTALE);
 
@@ -173,7 +173,7 @@ ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, co
 }
 
 bool NodeTable::Forget(NodeId id, uint64_t lookups) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0) return true;
 
@@ -185,13 +185,13 @@ bool NodeTable::Forget(NodeId id, uint64_t lookups) {
 }
 
 NodeId NodeTable::Find(NodeId parent, std::string_view name) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     const uint32_t index = FindChild(IndexOf(parent), name);
     return index == 0 ? 0 : IdOf(index);
 }
 
 ErrnoOr<NodePath> NodeTable::PathOf(NodeId id) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
 
@@ -209,27 +209,27 @@ ErrnoOr<NodePath> NodeTable::PathOf(NodeId id) const {
 }
 
 ErrnoOr<LowerId> NodeTable::LowerIdOf(NodeId id) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
     return LowerId{store_.slot(index).lower_ino, store_.slot(index).type};
 }
 
 ErrnoOr<std::string> NodeTable::LowerNameOf(NodeId id) const {
-    const std::shared_lock lock(mutex_);
+    const ReaderLock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0) return Fail(ESTALE);
     return std::string(store_.GetLink(index).lower_name);
 }
 
 void NodeTable::Unlink(NodeId id) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     Detach(IndexOf(id));
 }
 
 void NodeTable::Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
                        bool exchange, uid_t uid) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     const uint32_t moved = IndexOf(moved_id);
     const uint32_t target = IndexOf(target_id);
     if (moved == target) return;
@@ -242,13 +242,13 @@ void NodeTable::Rename(NodeId moved_id, const Entry& from, NodeId target_id, con
 }
 
 uint64_t NodeTable::ExchangeDataStamp(NodeId id, uint64_t stamp) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     const uint32_t index = IndexOf(id);
     return index == 0 ? 0 : std::exchange(store_.slot(index).data_stamp, stamp);
 }
 
 bool NodeTable::ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp) {
-    const std::unique_lock lock(mutex_);
+    const WriterLock lock(mutex_);
     const uint32_t index = IndexOf(id);
     if (index == 0 || store_.slot(index).data_stamp != expected) return false;
     store_.slot(index).data_stamp = stamp;

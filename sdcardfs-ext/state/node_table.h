@@ -4,13 +4,13 @@
 
 #include <sys/stat.h>
 
-#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include "policy/names.h"
 #include "state/node_store.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -56,7 +56,7 @@ class NodeTable {
   public:
     explicit NodeTable(const LowerId& root);
 
-    // Continues from the changes of another process, which is gone. Not beside other calls.
+    // Continues from the changes of another process, which is gone.
     void Resume();
     // Frees memory, if half of the nodes have gone since it last did, and returns whether it has.
     bool Shrink();
@@ -91,25 +91,26 @@ class NodeTable {
     bool ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp);
 
   private:
-    // These work on slot indices, of which zero means none, and need mutex_.
-    uint32_t IndexOf(NodeId id) const;
-    NodeId IdOf(uint32_t index) const;
+    // These work on slot indices, of which zero means none.
+    uint32_t IndexOf(NodeId id) const REQUIRES_SHARED(mutex_);
+    NodeId IdOf(uint32_t index) const REQUIRES_SHARED(mutex_);
     uint64_t Hash(uint32_t parent, std::string_view name) const;
-    uint32_t FindChild(uint32_t parent, std::string_view name) const;
-    bool IsBelow(uint32_t index, uint32_t ancestor) const;
-    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower, uid_t uid);
-    void Unindex(uint32_t index);
-    void Detach(uint32_t index);
-    void Move(uint32_t index, const Entry& to, uid_t uid);
-    void Collect(uint32_t index);
+    uint32_t FindChild(uint32_t parent, std::string_view name) const REQUIRES_SHARED(mutex_);
+    bool IsBelow(uint32_t index, uint32_t ancestor) const REQUIRES_SHARED(mutex_);
+    ErrnoOr<uint32_t> Add(uint32_t parent, const Entry& entry, const LowerId& lower, uid_t uid)
+            REQUIRES(mutex_);
+    void Unindex(uint32_t index) REQUIRES(mutex_);
+    void Detach(uint32_t index) REQUIRES(mutex_);
+    void Move(uint32_t index, const Entry& to, uid_t uid) REQUIRES(mutex_);
+    void Collect(uint32_t index) REQUIRES(mutex_);
 
     const HashKey key_ = RandomHashKey();
-    mutable std::shared_mutex mutex_;
-    NodeStore store_;
+    mutable SharedMutex mutex_;
+    NodeStore store_ GUARDED_BY(mutex_);
     // The nodes that are not unlinked, by the hash of parent and name.
-    std::unordered_multimap<uint64_t, uint32_t> by_name_;
-    size_t size_ = 0;
-    size_t shrink_at_ = 0;
+    std::unordered_multimap<uint64_t, uint32_t> by_name_ GUARDED_BY(mutex_);
+    size_t size_ GUARDED_BY(mutex_) = 0;
+    size_t shrink_at_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace android::sdcardfs

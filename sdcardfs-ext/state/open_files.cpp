@@ -3,6 +3,7 @@
 #include "state/open_files.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include <android-base/logging.h>
 
@@ -11,6 +12,7 @@
 namespace android::sdcardfs {
 
 std::vector<FdRegistry::Record> OpenFiles::Resume(uint8_t view) {
+    const MutexLock lock(mutex_);
     std::vector<FdRegistry::Record> opens;
     for (const FdRegistry::Held& held : registry_.Inherit(FdRegistry::kOpenFile, view)) {
         opens.push_back(held.record);
@@ -42,7 +44,7 @@ int OpenFiles::OpenBacking(borrowed_fd fd) const {
 }
 
 ErrnoOr<int> OpenFiles::Add(unique_fd fd, FdRegistry::Record open, bool passthrough) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto file = files_.find(open.node);
     const bool registers = passthrough && file == files_.end();
     if (registers) open.backing_id = OpenBacking(fd);
@@ -61,7 +63,7 @@ ErrnoOr<int> OpenFiles::Add(unique_fd fd, FdRegistry::Record open, bool passthro
 std::optional<FdRegistry::Record> OpenFiles::Release(NodeId id, uint64_t handle) {
     // Closing a deleted file can take long, so that waits until the lock is released.
     Opens::node_type closed;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto file = files_.find(id);
     if (file == files_.end()) return {};
     closed = file->second.extract({false, handle});
@@ -78,7 +80,7 @@ std::optional<FdRegistry::Record> OpenFiles::Release(NodeId id, uint64_t handle)
 }
 
 std::vector<uint64_t> OpenFiles::HandlesOf(NodeId id) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::vector<uint64_t> handles;
     if (const auto file = files_.find(id); file != files_.end()) {
         for (const auto& [key, held] : file->second) handles.push_back(held.record.handle);
@@ -87,7 +89,7 @@ std::vector<uint64_t> OpenFiles::HandlesOf(NodeId id) const {
 }
 
 SharedFd OpenFiles::Get(NodeId id, bool writable) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto file = files_.find(id);
     if (file == files_.end()) return nullptr;
     const FdRegistry::Held& best = file->second.rbegin()->second;

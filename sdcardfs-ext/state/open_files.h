@@ -4,13 +4,13 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "state/fd_registry.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -51,8 +51,8 @@ class OpenFiles {
     FdRegistry& registry_;
     const borrowed_fd fuse_fd_;
     Shared<BackingIds> backing_ids_;
-    mutable std::mutex mutex_;
-    std::unordered_map<NodeId, Opens> files_;
+    mutable Mutex mutex_;
+    std::unordered_map<NodeId, Opens> files_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

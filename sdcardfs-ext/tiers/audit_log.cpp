@@ -19,7 +19,7 @@ AuditLog::Listener::Listener(std::optional<uid_t> uid)
 void AuditLog::Listener::Offer(const extfuse::Event& event) {
     if (uid_ && *uid_ != event.uid) return;
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (events_.empty()) eventfd_write(ready_.get(), 1);
     if (events_.size() < kMaxEvents) {
         events_.push_back(event);
@@ -29,7 +29,7 @@ void AuditLog::Listener::Offer(const extfuse::Event& event) {
 }
 
 std::vector<extfuse::Event> AuditLog::Listener::Take() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     eventfd_t ignored = 0;
     eventfd_read(ready_.get(), &ignored);
     if (dropped_ != 0) events_.emplace_back().dropped = std::exchange(dropped_, 0);
@@ -38,14 +38,14 @@ std::vector<extfuse::Event> AuditLog::Listener::Take() {
 
 std::shared_ptr<AuditLog::Listener> AuditLog::Listen(std::optional<uid_t> uid) {
     auto listener = std::make_shared<Listener>(uid);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     listeners_.push_back(listener);
     active_ = true;
     return listener;
 }
 
 void AuditLog::Record(const extfuse::Event& event) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(listeners_, [](const auto& listener) { return listener.expired(); });
     active_ = !listeners_.empty();
     for (const auto& weak : listeners_) {

@@ -4,13 +4,13 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include <extfuse/audit.h>
 
 #include "util/errno_or.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -30,9 +30,9 @@ class AuditLog {
       private:
         const std::optional<uid_t> uid_;
         const unique_fd ready_;
-        std::mutex mutex_;
-        std::vector<extfuse::Event> events_;
-        uint64_t dropped_ = 0;
+        Mutex mutex_;
+        std::vector<extfuse::Event> events_ GUARDED_BY(mutex_);
+        uint64_t dropped_ GUARDED_BY(mutex_) = 0;
     };
 
     // Listens until the result is destroyed.
@@ -43,8 +43,8 @@ class AuditLog {
 
   private:
     std::atomic<bool> active_ = false;
-    std::mutex mutex_;
-    std::vector<std::weak_ptr<Listener>> listeners_;
+    Mutex mutex_;
+    std::vector<std::weak_ptr<Listener>> listeners_ GUARDED_BY(mutex_);
 };
 
 }  // namespace android::sdcardfs

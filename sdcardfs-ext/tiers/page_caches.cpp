@@ -30,14 +30,14 @@ PageCaches::Opens& PageCaches::Count(uint64_t lower_ino, const Node& node) {
 }
 
 void PageCaches::Resume(uint64_t lower_ino, const Node& node, bool writable, bool bypasses_cache) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Opens& opens = Count(lower_ino, node);
     if (writable) opens.writers++;
     opens.writes_directly |= bypasses_cache;
 }
 
 bool PageCaches::Open(uint64_t lower_ino, const Node& node, bool writable) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Opens& opens = Count(lower_ino, node);
     if (writable && opens.writers == 0) {
         const auto [begin, end] = files_.equal_range(lower_ino);
@@ -50,7 +50,7 @@ bool PageCaches::Open(uint64_t lower_ino, const Node& node, bool writable) {
 }
 
 void PageCaches::Release(uint64_t lower_ino, const Node& node, bool writable) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto file = Find(lower_ino, node);
     if (file == files_.end()) return;
     if (writable) file->second.writers--;
@@ -60,7 +60,7 @@ void PageCaches::Release(uint64_t lower_ino, const Node& node, bool writable) {
 void PageCaches::Changed(uint64_t lower_ino, const Node& by, off_t offset, off_t length) {
     std::vector<Node> others;
     {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         for (auto [file, end] = files_.equal_range(lower_ino); file != end; ++file) {
             if (file->second.node != by) others.push_back(file->second.node);
         }

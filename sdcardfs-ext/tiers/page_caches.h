@@ -6,9 +6,9 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "tiers/fuse.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
@@ -51,11 +51,11 @@ class PageCaches {
     };
     using Files = std::multimap<uint64_t, Opens>;
 
-    Files::iterator Find(uint64_t lower_ino, const Node& node);
-    Opens& Count(uint64_t lower_ino, const Node& node);
+    Files::iterator Find(uint64_t lower_ino, const Node& node) REQUIRES(mutex_);
+    Opens& Count(uint64_t lower_ino, const Node& node) REQUIRES(mutex_);
 
-    std::mutex mutex_;
-    Files files_;
+    Mutex mutex_;
+    Files files_ GUARDED_BY(mutex_);
     std::atomic<int> waiting_ = 0;
 };
 
