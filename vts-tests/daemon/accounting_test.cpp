@@ -213,7 +213,7 @@ INSTANTIATE_TIERS(LayoutRaceTest, AnyTier());
 // The lower file system gives the same errno for a file that is to hand its project down as it
 // does if it has no projects at all.
 TEST_P(LayoutRaceTest, FileThatTakesADirectorysNameDuringAMoveEndsNoAccounting) {
-    // On one CPU, each waking interrupts the daemon wherever it is.
+    // On one CPU, this thread preempts the daemon at a random point each time it wakes.
     constexpr useconds_t kPause = 500;
     const std::string own = "0/Android/data/com.example.game/";
     MakeAll(kGame, "0/Android/", {"", "data/"});

@@ -61,7 +61,7 @@ class DiskTest : public VolumeTest, public testing::WithParamInterface<std::stri
         const As app(kWriter);
         const unique_fd fd = OpenFd(Shared("big"), O_WRONLY);
         EXPECT_EQ(Outcome(fallocate(fd.get(), 0, StatOf(fd.get()).st_size, 4 * kChunk)), error);
-        // The blocks that a write could not use may do for a few.
+        // The blocks that the failed write left free may be enough for a few more.
         std::string outcome = "ok";
         for (int i = 0; i < 100 && outcome == "ok"; i++) {
             outcome = Mkdir(Shared("dir" + std::to_string(i)));
@@ -158,7 +158,7 @@ TEST_P(DiskTest, ReadAndSyncErrorsGiveEio) {
     EXPECT_EQ(Outcome(fdatasync(fd.get())), "EIO");
 }
 
-// FUSE tells no daemon of a syncfs(), so only the bpf tier can pass it on.
+// The kernel sends no FUSE_SYNCFS to a /dev/fuse server, so only the bpf tier can pass syncfs() on.
 using SyncfsTest = DiskTest;
 INSTANTIATE_TEST_SUITE_P(, SyncfsTest, testing::Values("bpf"),
                          [](const auto& info) { return info.param + "_plain"; });

@@ -115,7 +115,7 @@ class MemoryTest : public TierTest {
   private:
     std::string former_group_;
 };
-// Only in the last tier does reclaim have to wait for the daemon.
+// Only in the none tier does reclaim wait for the daemon, to write dirty pages back.
 INSTANTIATE_TIERS(MemoryTest, FullSize() ? EveryTier() : std::vector{EveryTier().back()});
 
 TEST_P(MemoryTest, PressureLosesNothing) {

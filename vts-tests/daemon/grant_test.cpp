@@ -118,7 +118,8 @@ TEST_P(StoredGrantTest, GrantThatCannotBeStoredIsAnErrorAndIsNotGiven) {
     EXPECT_EQ(Level(kOther), "none");
 }
 
-// It could not say whose the uid is, and would be dropped when the list came.
+// Without packages.list the grant could name no package, and would be dropped once the list is
+// read.
 TEST_P(StoredGrantTest, NoneIsTakenBeforeThereIsAListOfPackages) {
     ASSERT_EQ(Unlink(Scratch("system/packages.list")), "ok");
     Restart();

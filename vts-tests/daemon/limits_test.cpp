@@ -100,7 +100,7 @@ TEST_P(LimitsTest, OneUidCannotTakeEveryDescriptor) {
     };
     std::string outcome;
     std::vector<unique_fd> hoard = open_many(kWriter, Shared(""), kFiles, &outcome);
-    // There the kernel holds the lower files.
+    // In the bpf tier the kernel, not the daemon, holds the lower files open.
     EXPECT_EQ(outcome, tier() == "bpf" ? "ok" : "EMFILE");
     EXPECT_GT(std::ssize(hoard), kDescriptors / 4);
 

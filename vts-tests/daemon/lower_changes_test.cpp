@@ -51,7 +51,7 @@ TEST_P(LowerChangesTest, SizeTimeAndDataFollowTheLowerFile) {
     ASSERT_EQ(Read(fd.get()), "AB");
     ASSERT_EQ(Append(LowerShared("f"), "more"), "ok");
     if (tier() == "none") {
-        // FUSE's page cache hears of it when its attributes expire.
+        // FUSE drops its cached pages only when the attributes expire and show the change.
         EXPECT_TRUE(WaitUntil([&] { return Read(fd.get()) == "ABmore"; }));
     }
     EXPECT_EQ(Read(fd.get()), "ABmore");

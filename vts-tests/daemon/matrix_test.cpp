@@ -107,7 +107,7 @@ class Matrix {
         volume->Put("0/Android/obb/.nomedia", "");
     }
 
-    // Checks every cell, or only the black or the white squares of each table.
+    // Checks every cell of each table, or every other one in a chessboard pattern.
     enum Squares : uint8_t { kBlack, kWhite, kAll };
     void Check(Squares squares) const {
         for (size_t column = 0; column < std::size(kCallers); column++) {

@@ -242,7 +242,7 @@ TEST_P(RestartTest, MountsGrantsAndCoversSurvive) {
     EXPECT_EQ(Status()["covers"], "1");
     EXPECT_EQ(Read("/proc/thread-self/mountinfo"), mounts);
 
-    // The new process can take back what the old one gave.
+    // The new process can withdraw a grant that the old one sent to the BPF programs.
     Grant(kOther, "default");
     EXPECT_EQ(ReadAs(kOther, "0/Roms/f"), "EACCES");
 }

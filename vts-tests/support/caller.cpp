@@ -22,7 +22,7 @@ constexpr long kSetGids = __NR_setresgid;
 constexpr long kSetGroups = __NR_setgroups;
 #endif
 
-// To carry on as somebody else would make every later verdict meaningless.
+// Going on under the wrong uid would make every later check meaningless.
 void BecomeOrDie(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
     if (Become(uid, gid, groups)) return;
     perror("cannot change uid");
@@ -31,7 +31,7 @@ void BecomeOrDie(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
 
 }  // namespace
 
-// The saved uid stays 0, which is the way back.
+// The saved uid stays 0, so that the thread can become root again.
 bool Become(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
     return syscall(kSetUids, kRoot, kRoot, kRoot) == 0 &&
            syscall(kSetGroups, groups.size(), groups.data()) == 0 &&

@@ -40,7 +40,7 @@ class As {
     std::vector<gid_t> groups_;
 };
 
-// What As does, without the way back. Safe after fork().
+// Changes the ids as `As` does, but for good. Safe after fork().
 bool Become(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
 
 }  // namespace android::sdcardfs::vts

@@ -69,7 +69,7 @@ void VolumeTest::UseEveryCpu() {
 void VolumeTest::TearDown() {
     EXPECT_EQ(Outcome(chdir("/")), "ok");
     Stop();
-    // A restart would hide it, and any finding of a sanitizer.
+    // A restart would hide a crash, and any finding of a sanitizer.
     for (const std::string& line : base::Split(Log(), "\n")) {
         const bool crashed = Contains(line, "process died (") && !Contains(line, "(Killed)");
         EXPECT_FALSE(crashed && !expects_crashes_) << line;

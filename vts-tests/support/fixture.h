@@ -55,7 +55,7 @@ std::string ConfigName(const testing::TestParamInfo<Config>& info);
 // On a casefolded lower tree, as /data/media is.
 std::vector<Config> EveryTier();
 std::vector<Config> KernelTier();
-// The best there is, for what no tier has a part in.
+// Uses --accel=auto, for tests that do not depend on the tier.
 std::vector<Config> AnyTier();
 
 std::vector<Config> EveryTierAndLower();

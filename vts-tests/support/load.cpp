@@ -21,7 +21,7 @@ namespace {
 
 constexpr char kSecret[] = "0/Android/data/com.example.reader/secret";
 constexpr int kNames = 6;
-// Longer than any errno's name, which is how data is told from one.
+// Longer than any errno's name, so that a result that is data cannot be taken for an error.
 constexpr size_t kMinSize = 100;
 constexpr size_t kMaxWrite = 9000;
 

@@ -63,7 +63,7 @@ std::string ObstacleToReloading() {
 
 void ReloadPrograms(const Arguments& options) {
     UnpinPrograms();
-    // Their name is taken until the old ones are detached.
+    // The struct_ops name is in use until the kernel has detached the old programs.
     Finished loader = {};
     const bool loaded = WaitUntil([&] {
         loader = LoadPrograms(options);

@@ -171,7 +171,8 @@ void Volume::DropEntries() const {
 
 void Volume::UnmountAll() const {
     const As root(kRoot);
-    // Oldest first: a mount takes those below it along, and no dead daemon is asked the way.
+    // Oldest first: detaching a mount also detaches those below it, so no path is resolved through
+    // a dead daemon.
     const auto none_left = [this] {
         const std::vector<MountEntry> mounts = MountsBelow(directory_);
         for (const MountEntry& mount : mounts) umount2(mount.path.c_str(), MNT_DETACH);
