@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-add_library(extfuse STATIC audit.cpp binding.cpp mount.cpp)
+add_library(extfuse STATIC audit.cpp binding.cpp mount.cpp passthrough.cpp)
 target_include_directories(extfuse PUBLIC include)
 target_link_libraries(extfuse PUBLIC android::base extfuse_uapi)
 
