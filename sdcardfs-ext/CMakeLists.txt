@@ -14,60 +14,67 @@ target_link_libraries(sdcardfs_ext_util PUBLIC android::base extfuse_uapi jsoncp
 
 add_library(sdcardfs_ext STATIC
     control/auditor.cpp
-    server/connection.cpp
     control/control.cpp
     control/control_request.cpp
+    control/grant_manager.cpp
+    control/reports.cpp
     daemon/covers.cpp
     daemon/daemon.cpp
-    state/shared.cpp
-    server/fuse_mount.cpp
-    server/per_uid_queue.cpp
     daemon/launcher.cpp
     daemon/logging.cpp
     daemon/mount_point.cpp
     daemon/options.cpp
     daemon/platform.cpp
     daemon/privileges.cpp
-    control/reports.cpp
-    control/grant_manager.cpp
     daemon/sandbox.cpp
-    server/session.cpp
     daemon/supervisor.cpp
-    lower/account.cpp
-    lower/quota_assigner.cpp
-    fs/attributes.cpp
-    tiers/audit_log.cpp
-    lower/case_index.cpp
-    fs/file_system.cpp
-    fs/files.cpp
-    tiers/access_checker.cpp
-    state/journal.cpp
-    state/fd_registry.cpp
-    fs/listing.cpp
-    tiers/node_opener.cpp
-    fs/locking.cpp
+    fs/attribute_ops.cpp
+    fs/create_ops.cpp
+    fs/directory_ops.cpp
+    fs/dispatch.cpp
+    fs/entries.cpp
     fs/file_locks.cpp
-    lower/lower_tree.cpp
-    fs/names.cpp
-    state/node_store.cpp
-    state/node_table.cpp
-    state/open_files.cpp
-    fs/operations.cpp
-    tiers/page_caches.cpp
-    tiers/passthrough.cpp
+    fs/file_ops.cpp
+    fs/file_system.cpp
+    fs/handles.cpp
+    fs/lock_ops.cpp
+    fs/lookup_ops.cpp
+    fs/name_changes.cpp
+    fs/question_ops.cpp
     fs/recovery.cpp
-    fs/rename.cpp
-    state/uid_budget.cpp
+    fs/remove_ops.cpp
+    fs/rename_ops.cpp
     fs/splice.cpp
+    lower/account.cpp
+    lower/case_index.cpp
+    lower/lower_tree.cpp
+    lower/quota_assigner.cpp
+    lower/shared_obb.cpp
     lower/tagger.cpp
-    fs/volume.cpp
     policy/explanation.cpp
     policy/grants.cpp
     policy/names.cpp
     policy/packages_list.cpp
     policy/policy.cpp
     policy/text_file.cpp
-    policy/uid_grants.cpp)
+    policy/uid_grants.cpp
+    server/connection.cpp
+    server/per_uid_queue.cpp
+    server/session.cpp
+    state/fd_registry.cpp
+    state/journal.cpp
+    state/node_store.cpp
+    state/node_table.cpp
+    state/open_files.cpp
+    state/shared.cpp
+    state/uid_budget.cpp
+    tiers/access_checker.cpp
+    tiers/audit_log.cpp
+    tiers/bpf_tier.cpp
+    tiers/node_opener.cpp
+    tiers/none_tier.cpp
+    tiers/page_caches.cpp
+    tiers/passthrough_tier.cpp)
 target_compile_definitions(sdcardfs_ext PUBLIC _FILE_OFFSET_BITS=64)
 target_link_libraries(sdcardfs_ext PUBLIC
     extfuse fuse3::fuse3 sdcard_policy_headers sdcardfs_ext_util)

@@ -38,8 +38,7 @@ Result<void> Send(borrowed_fd client, const extfuse::Event& event) {
 }
 
 // A slow client blocks only this thread, while the source drops and counts.
-template <typename Source>
-Result<void> Forward(Source& source, borrowed_fd client) {
+Result<void> Forward(EventSource& source, borrowed_fd client) {
     TRY(SetControlTimeout(client, 0));
     TRY(SendMessage(client, Json::Value(Json::objectValue)));
     pollfd fds[] = {{client.get(), POLLIN, 0}, {source.fd().get(), POLLIN, 0}};
@@ -49,8 +48,7 @@ Result<void> Forward(Source& source, borrowed_fd client) {
     return {};
 }
 
-template <typename Source>
-void Spawn(std::shared_ptr<Source> source, unique_fd client) {
+void Spawn(std::shared_ptr<EventSource> source, unique_fd client) {
     auditors++;
     std::thread([source = std::move(source), client = std::move(client)] {
         // It ends when the client does, which is no error of ours.
@@ -61,18 +59,14 @@ void Spawn(std::shared_ptr<Source> source, unique_fd client) {
 
 }  // namespace
 
-Result<void> StartAuditor(Connection* connection, std::optional<uid_t> uid, borrowed_fd client) {
+Result<void> StartAuditor(AccessChecker* checker, std::optional<uid_t> uid, borrowed_fd client) {
     if (auditors >= kMaxAuditors) return Error() << kMaxAuditors << " audits are running already";
     unique_fd copy(fcntl(client.get(), F_DUPFD_CLOEXEC, 0));
     if (copy < 0) return ErrnoError() << "cannot start an audit";
 
-    if (!connection->binding()) {
-        Spawn(connection->file_system().audit_log().Listen(uid), std::move(copy));
-        return {};
-    }
-    auto stream = connection->binding()->Audit(uid);
-    if (!stream.ok()) return Error(stream.error()) << "cannot start an audit";
-    Spawn(std::make_shared<extfuse::AuditStream>(*std::move(stream)), std::move(copy));
+    auto source = checker->Audit(uid);
+    if (!source.ok()) return Error(source.error()) << "cannot start an audit";
+    Spawn(*std::move(source), std::move(copy));
     return {};
 }
 

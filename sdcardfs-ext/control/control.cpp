@@ -25,7 +25,7 @@ Result<void> RequireSystem(const Client& client) {
 }
 
 Result<void> RequirePerUid(const ControlTarget& target) {
-    if (target.options.per_uid()) return {};
+    if (target.connection.spec().config.view == SDCARD_PER_UID) return {};
     return Error() << "this is a view, where owners and modes decide; see ls -l";
 }
 
@@ -47,7 +47,7 @@ Result<Json::Value> ExplainPath(const ControlTarget& target, const ControlReques
 // Null if the command has answered by itself.
 Result<Json::Value> Execute(const ControlTarget& target, const Client& client) {
     // Before reading, so that an app cannot make us wait. Any answer would tell it about others.
-    if (client.uid >= SDCARD_AID_APP_START && client.uid != target.options.uid) {
+    if (client.uid >= SDCARD_AID_APP_START && client.uid != target.connection.spec().uid) {
         return Error() << "permission denied: uid " << client.uid << " may not control this mount";
     }
     const Json::Value message = TRY(ReceiveMessage(client.socket));
@@ -61,7 +61,7 @@ Result<Json::Value> Execute(const ControlTarget& target, const Client& client) {
 
     TRY(RequireSystem(client));
     if (request.command == ControlRequest::kGrant) return Grant(target, request);
-    TRY(StartAuditor(&target.connection, request.uid, client.socket));
+    TRY(StartAuditor(&target.connection.checker(), request.uid, client.socket));
     return Json::Value();
 }
 

@@ -13,7 +13,7 @@ namespace android::sdcardfs {
 std::string GrantManager::StorePath() const {
     constexpr size_t kMaxNameSize = 200;
     std::string name;
-    for (const char& c : options_.source) {
+    for (const char& c : settings_.source) {
         const bool safe = isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '_';
         name += safe ? std::string(1, c) : c == '/' ? "-" : "%" + ToHex({&c, 1});
     }
@@ -24,16 +24,16 @@ std::string GrantManager::StorePath() const {
         }
         name = name.substr(0, kMaxNameSize) + "+" + std::to_string(hash);
     }
-    return options_.state_dir + "/grants" + name + "." + std::to_string(options_.user);
+    return settings_.state_dir + "/grants" + name + "." + std::to_string(settings_.user);
 }
 
 Result<void> GrantManager::Load() {
-    if (!options_.grants.empty()) {
-        auto grants = ParseProductGrants(TRY(ReadTextFile(options_.grants)));
-        if (!grants.ok()) return Error() << options_.grants << ": " << grants.error();
+    if (!settings_.product_grants.empty()) {
+        auto grants = ParseProductGrants(TRY(ReadTextFile(settings_.product_grants)));
+        if (!grants.ok()) return Error() << settings_.product_grants << ": " << grants.error();
         product_grants_ = *std::move(grants);
     }
-    if (options_.per_uid()) uid_grants_ = TRY(LoadUidGrants(StorePath()));
+    if (settings_.per_uid) uid_grants_ = TRY(LoadUidGrants(StorePath()));
     return {};
 }
 
@@ -47,7 +47,7 @@ std::vector<std::string> GrantManager::GrantedFolders() const {
 
 void GrantManager::Start() {
     // The watch first, so that no change falls between the two.
-    if (auto watch = FileWatch::Create(options_.packages_list); watch.ok()) {
+    if (auto watch = FileWatch::Create(settings_.packages_list); watch.ok()) {
         watch_ = *std::move(watch);
     } else {
         LOG(WARNING) << watch.error() << "; changes to the packages will be missed";
@@ -69,7 +69,7 @@ Result<void> GrantManager::Resume() {
 
     uid_grants_ = TRY(ParseUidGrants(grants_in_force_.Load().value_or("")));
     // It may have stored a grant that it never applied or confirmed.
-    if (options_.per_uid() && LoadUidGrants(StorePath()).value_or(uid_grants_) != uid_grants_)
+    if (settings_.per_uid && LoadUidGrants(StorePath()).value_or(uid_grants_) != uid_grants_)
         Store();
     if (const auto list = last_good_list_.Load()) packages_ = ParsePackagesList(*list).packages;
     LoadPackages();
@@ -84,14 +84,14 @@ void GrantManager::Refresh() {
 }
 
 void GrantManager::LoadPackages() {
-    const auto text = ReadTextFile(options_.packages_list);
+    const auto text = ReadTextFile(settings_.packages_list);
     if (!text.ok()) {
         LOG(WARNING) << text.error() << "; keeping the " << package_count() << " known packages";
         return;
     }
     PackagesList list = ParsePackagesList(*text);
     for (const std::string& warning : list.warnings) {
-        LOG(WARNING) << options_.packages_list << ": " << warning;
+        LOG(WARNING) << settings_.packages_list << ": " << warning;
     }
     packages_ = std::move(list.packages);
     last_good_list_.Save(*text);
@@ -113,7 +113,7 @@ Facts GrantManager::CurrentFacts() const {
     if (!packages_) {
         for (auto& [uid, grant] : grants) {
             if (!grant.packages.empty())
-                grant.level = std::min(grant.level, options_.default_grant);
+                grant.level = std::min(grant.level, settings_.default_grant);
         }
     }
     return DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
@@ -139,7 +139,7 @@ void GrantManager::Apply() {
 Result<void> GrantManager::Grant(uid_t uid, sdcard_grant level) {
     if (!IsAppUid(uid)) return Error() << "uid " << uid << " is not an app's, so no grant applies";
     if (!packages_ && level != SDCARD_GRANT_UNSET) {
-        return Error() << "a grant goes with the uid's packages, and " << options_.packages_list
+        return Error() << "a grant goes with the uid's packages, and " << settings_.packages_list
                        << " has not been readable yet";
     }
 

@@ -4,9 +4,9 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "daemon/options.h"
 #include "policy/policy.h"
 #include "policy/text_file.h"
 #include "state/checkpoint.h"
@@ -17,12 +17,25 @@ namespace android::sdcardfs {
 // Keeps the facts in step with packages.list and the grants. For one thread.
 class GrantManager {
   public:
+    struct Settings {
+        // Files. The product's grants may be empty, for none.
+        std::string packages_list;
+        std::string product_grants;
+        // The stored grants are in `state_dir`, under a name made from `source` and `user`.
+        std::string state_dir;
+        std::string source;
+        uint32_t user;
+        // Views have no stored grants.
+        bool per_uid;
+        sdcard_grant default_grant;
+    };
+
     // Told of each change, after `policy` has it.
     using Sink = std::function<void(const std::vector<sdcard_update>&)>;
 
-    // `options` and `policy` must outlive this.
-    GrantManager(const Options& options, Policy* policy, Sink sink)
-        : options_(options), policy_(*policy), sink_(std::move(sink)) {}
+    // `policy` must outlive this.
+    GrantManager(Settings settings, Policy* policy, Sink sink)
+        : settings_(std::move(settings)), policy_(*policy), sink_(std::move(sink)) {}
 
     // Reads the grants. They take effect with Start().
     Result<void> Load();
@@ -48,7 +61,7 @@ class GrantManager {
     void Apply();
     std::string StorePath() const;
 
-    const Options& options_;
+    const Settings settings_;
     Policy& policy_;
     const Sink sink_;
     std::optional<FileWatch> watch_;

@@ -9,12 +9,6 @@
 namespace android::sdcardfs {
 namespace {
 
-// All zero below the bpf tier.
-extfuse_stats KernelStats(const Connection& connection) {
-    if (!connection.binding()) return {};
-    return connection.binding()->Stats().value_or(extfuse_stats());
-}
-
 bool IsPassedThrough(uint32_t opcode) {
     return opcode == FUSE_READ || opcode == FUSE_WRITE;
 }
@@ -26,32 +20,28 @@ void Add(Json::Value* total, uint64_t count) {
 }  // namespace
 
 Json::Value StatusReport(const ControlTarget& target) {
-    const Options& options = target.options;
+    const DaemonStatus daemon = target.daemon_status();
     const Connection& connection = target.connection;
     Json::Value status;
     status["accel"] = std::string(TierName(connection.tier()));
     status["reason"] = connection.reason();
     status["pid"] = getpid();
-    status["supervisor_pid"] = target.supervisor.pid();
-    status["restarts"] = Json::UInt64{target.supervisor.restarts()};
-    status["source"] = options.source;
-    status["label"] = options.label;
+    status["supervisor_pid"] = daemon.supervisor_pid;
+    status["restarts"] = Json::UInt64{daemon.restarts};
+    status["source"] = daemon.source;
+    status["label"] = daemon.label;
     status["mount"] = connection.spec().path;
-    status["default_grant"] = std::string(GrantLevelName(options.default_grant));
+    status["default_grant"] = std::string(GrantLevelName(daemon.default_grant));
     status["packages"] = Json::UInt64{target.grants.package_count()};
-    status["nodes"] = Json::UInt64{connection.file_system().node_count()};
-    status["covers"] = Json::UInt64{target.covers != nullptr ? target.covers->placed() : 0};
-    status["covers_restored"] =
-            Json::UInt64{target.covers != nullptr ? target.covers->restored() : 0};
-
-    const char* programs = connection.overflowed() ? "overflowed" : "attached";
-    if ((KernelStats(connection).flags & EXTFUSE_STATS_DETACHED) != 0) programs = "detached";
-    status["programs"] = connection.tier() == Tier::kBpf ? programs : "unused";
+    status["nodes"] = Json::UInt64{connection.node_count()};
+    status["covers"] = Json::UInt64{daemon.covers};
+    status["covers_restored"] = Json::UInt64{daemon.covers_restored};
+    status["programs"] = std::string(connection.programs().State());
     return status;
 }
 
 Json::Value StatsReport(const Connection& connection) {
-    const extfuse_stats kernel = KernelStats(connection);
+    const extfuse_stats kernel = connection.programs().Stats();
     Json::Value stats;
     for (uint32_t opcode = 0; opcode < EXTFUSE_OPCODES; opcode++) {
         const RequestCounts& counts = connection.session().counts(opcode);

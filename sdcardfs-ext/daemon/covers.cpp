@@ -140,7 +140,11 @@ void Covers::Remove() {
         const auto is_cover = [&](const auto& folder) {
             return IsMounted({mount}, Target(folder));
         };
-        if (std::ranges::any_of(spec_.folders, is_cover)) Unmount(mount.mount_point, spec_.source);
+        const std::string& path = mount.mount_point;
+        if (std::ranges::any_of(spec_.folders, is_cover) && IsMountOf(path, spec_.source) &&
+            umount2(path.c_str(), MNT_DETACH) != 0 && errno != EINVAL) {
+            PLOG(ERROR) << "cannot unmount " << path;
+        }
     }
 }
 

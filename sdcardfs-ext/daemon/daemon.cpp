@@ -15,7 +15,6 @@
 #include <android-base/properties.h>
 #include <android-base/strings.h>
 
-#include "control/control.h"
 #include "daemon/platform.h"
 #include "daemon/privileges.h"
 #include "daemon/sandbox.h"
@@ -68,12 +67,7 @@ Result<std::string> Absolute(const std::string& path) {
 
 Daemon::Daemon(Options options)
     : options_(std::move(options)),
-      policy_(options_.uid, options_.default_grant, RandomHashKey()),
-      grants_(options_, &policy_, [this](const std::vector<sdcard_update>& updates) {
-          for (const auto& connection : connections_) connection->Update(updates);
-          // The facts that did not fit may be among those withdrawn.
-          next_refill_ = {};
-      }) {}
+      policy_(options_.uid, options_.default_grant, RandomHashKey()) {}
 
 Result<int> Daemon::Run(Launcher* launcher) {
     if (const auto ready = SetUp(); !ready.ok()) {
@@ -90,17 +84,17 @@ Result<int> Daemon::Run(Launcher* launcher) {
     Result<int> status = supervise();
     Unmount();
     // The last process may have ended between the two steps of a rename.
-    for (const auto& connection : connections_) connection->file_system().SettleChanges();
+    for (const auto& connection : connections_) connection->recovery().SettleChanges();
     return status;
 }
 
 Result<void> Daemon::SetUp() {
     umask(0);
-    registry_.emplace(RaiseFileLimit());
+    const size_t file_limit = RaiseFileLimit();
     signals_ = TRY(CatchStopSignals());
     TRY(DropPrivileges(options_.uid, options_.gid));
     TRY(ResolvePaths());
-    TRY(OpenVolume());
+    TRY(OpenVolume(file_limit));
     return Mount();
 }
 
@@ -122,27 +116,47 @@ Result<void> Daemon::ResolvePaths() {
     return {};
 }
 
-Result<void> Daemon::OpenVolume() {
+Result<void> Daemon::LoadGrants() {
+    const GrantManager::Settings settings = {
+            .packages_list = options_.packages_list,
+            .product_grants = options_.grants,
+            .state_dir = options_.state_dir,
+            .source = options_.source,
+            .user = options_.user,
+            .per_uid = options_.per_uid(),
+            .default_grant = options_.default_grant,
+    };
+    grants_.emplace(settings, &policy_, [this](const std::vector<sdcard_update>& updates) {
+        for (const auto& connection : connections_) connection->programs().Update(updates);
+        // If the map had overflowed, this change may have made all facts fit, so try at once.
+        next_refill_ = {};
+    });
+    return grants_->Load();
+}
+
+Result<void> Daemon::OpenVolume(size_t file_limit) {
     if (!options_.covers.empty()) {
         auto folders = ParseCovers(TRY(ReadTextFile(options_.covers)));
         if (!folders.ok()) return Error() << options_.covers << ": " << folders.error();
         covered_folders_ = *std::move(folders);
     }
-    TRY(grants_.Load());
+    TRY(LoadGrants());
     TRY(AwaitStorageLayout(options_.source));
 
-    lower_ = std::make_unique<LowerTree>(TRY(LowerTree::Open(options_.source)));
-    const Tag root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
-                                           : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0);
-    tagger_ = std::make_unique<Tagger>(*lower_, root, policy_.key(), grants_.GrantedFolders());
-    quotas_.emplace(*lower_, *tagger_, policy_,
-                    QuotaAssigner::Settings{LayoutFor(options_, *lower_), options_.uid,
-                                            options_.gid, options_.per_uid()});
-    volume_.emplace(*lower_, *tagger_, policy_, *quotas_, &*registry_, options_.shares_obb());
+    LowerTree lower = TRY(LowerTree::Open(options_.source));
+    const Volume::Settings settings = {
+            .root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
+                                          : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0),
+            .granted_folders = grants_->GrantedFolders(),
+            .quotas = {LayoutFor(options_, lower), options_.uid, options_.gid, options_.per_uid()},
+            .shares_obb = options_.shares_obb(),
+            .file_limit = file_limit,
+    };
+    volume_.emplace(std::move(lower), policy_, settings);
     if (options_.shares_obb() &&
-        mkdirat(lower_->root().get(), kSharedObbName, kLowerDirectoryMode) != 0 &&
+        mkdirat(volume_->lower.root().get(), SharedObb::kName, kLowerDirectoryMode) != 0 &&
         errno != EEXIST) {
-        return ErrnoError() << "cannot create " << options_.source << "/" << kSharedObbName;
+        return ErrnoError() << "cannot create " << options_.source << "/" << SharedObb::kName;
     }
     return {};
 }
@@ -157,9 +171,9 @@ Result<void> Daemon::Mount() {
     for (const MountPoint& point : mount_points_) {
         const Connection::Spec spec = {point.path(), options_.uid, options_.gid,
                                        policy_.ConfigFor(point.view(), options_.view_flags)};
-        connections_.push_back(TRY(Connection::Open(*volume_, spec, choice)));
+        connections_.push_back(TRY(Connection::Open(&*volume_, spec, choice)));
     }
-    grants_.Start();
+    grants_->Start();
     TRY(PrepareCovers());
 
     // In this order, because vold takes the last view for the sign that all are there.
@@ -187,7 +201,7 @@ void Daemon::Unmount() {
 Result<void> Daemon::Serve(Launcher* launcher) {
     const auto serve = [&]() -> Result<void> {
         if (supervisor_.restarts() != 0) TRY(Resume());
-        for (const auto& connection : connections_) TRY(connection->session().Start());
+        for (const auto& connection : connections_) TRY(connection->StartServing());
         if (supervisor_.restarts() == 0) TRY(Announce(launcher));
         if (covers_) TRY(covers_->Keep());
         return ServeEvents();
@@ -201,14 +215,14 @@ Result<void> Daemon::Serve(Launcher* launcher) {
 
 // Nothing is served until all of it is done, since views share the lower tree.
 Result<void> Daemon::Resume() {
-    for (const auto& connection : connections_) connection->file_system().SettleChanges();
-    TRY(supervisor_.CloseLeftovers(registry_->Descriptors()));
-    TRY(grants_.Resume());
-    const Facts facts = grants_.CurrentFacts();
+    for (const auto& connection : connections_) connection->recovery().SettleChanges();
+    TRY(supervisor_.CloseLeftovers(volume_->registry.Descriptors()));
+    TRY(grants_->Resume());
+    const Facts facts = grants_->CurrentFacts();
     for (const auto& connection : connections_) {
         // The last process may have died before it could note a lost fact.
-        connection->Refill(facts);
-        connection->file_system().ResumeOpenFiles();
+        connection->programs().Refill(facts);
+        connection->recovery().ResumeOpenFiles();
         TRY(connection->session().Resend());
     }
     return {};
@@ -231,20 +245,31 @@ Result<void> Daemon::Announce(Launcher* launcher) {
 }
 
 int Daemon::RefillIfDue() {
-    if (std::ranges::none_of(connections_, &Connection::overflowed)) return -1;
+    const auto overflowed = [](const auto& each) { return each->programs().overflowed(); };
+    if (std::ranges::none_of(connections_, overflowed)) return -1;
 
     if (std::chrono::steady_clock::now() >= next_refill_) {
-        const Facts facts = grants_.CurrentFacts();
+        const Facts facts = grants_->CurrentFacts();
         for (const auto& connection : connections_) {
-            if (connection->overflowed()) connection->Refill(facts);
+            if (overflowed(connection)) connection->programs().Refill(facts);
         }
         next_refill_ = std::chrono::steady_clock::now() + kRefillInterval;
     }
     return kRefillInterval.count();
 }
 
+DaemonStatus Daemon::Status() const {
+    return {.source = options_.source,
+            .label = options_.label,
+            .default_grant = options_.default_grant,
+            .supervisor_pid = supervisor_.pid(),
+            .restarts = supervisor_.restarts(),
+            .covers = covers_ ? covers_->placed() : 0,
+            .covers_restored = covers_ ? covers_->restored() : 0};
+}
+
 Result<void> Daemon::ServeEvents() {
-    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {grants_.fd(), POLLIN, 0}};
+    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {grants_->fd(), POLLIN, 0}};
     const size_t first_connection = fds.size();
     for (const auto& connection : connections_) {
         fds.push_back({connection->session().ended().get(), POLLIN, 0});
@@ -256,7 +281,7 @@ Result<void> Daemon::ServeEvents() {
             return ErrnoError() << "poll failed";
         }
         if (fds[0].revents != 0) break;
-        if (fds[1].revents != 0) grants_.Refresh();
+        if (fds[1].revents != 0) grants_->Refresh();
 
         for (size_t i = 0; i < connections_.size(); i++) {
             pollfd& ended = fds[first_connection + 2 * i];
@@ -265,8 +290,7 @@ Result<void> Daemon::ServeEvents() {
                 running--;
             }
             if (fds[first_connection + 2 * i + 1].revents != 0) {
-                ServeControl({options_, supervisor_, *volume_, grants_, *connections_[i],
-                              covers_ ? &*covers_ : nullptr});
+                ServeControl({*volume_, *grants_, *connections_[i], [this] { return Status(); }});
             }
         }
     }

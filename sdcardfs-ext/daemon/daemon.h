@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "control/grant_manager.h"
+#include "control/control.h"
 #include "daemon/covers.h"
 #include "daemon/launcher.h"
 #include "daemon/mount_point.h"
@@ -31,7 +31,8 @@ class Daemon {
     // In the supervisor.
     Result<void> SetUp();
     Result<void> ResolvePaths();
-    Result<void> OpenVolume();
+    Result<void> LoadGrants();
+    Result<void> OpenVolume(size_t file_limit);
     Result<void> Mount();
     Result<void> PrepareCovers();
     void Unmount();
@@ -43,15 +44,12 @@ class Daemon {
     Result<void> ServeEvents();
     // Returns in how many milliseconds to call it again, or -1.
     int RefillIfDue();
+    DaemonStatus Status() const;
 
     Options options_;
     Policy policy_;
-    GrantManager grants_;
+    std::optional<GrantManager> grants_;
     std::vector<std::string> covered_folders_;
-    std::unique_ptr<LowerTree> lower_;
-    std::unique_ptr<Tagger> tagger_;
-    std::optional<QuotaAssigner> quotas_;
-    std::optional<FdRegistry> registry_;
     std::optional<Volume> volume_;
     unique_fd signals_;
     std::vector<MountPoint> mount_points_;

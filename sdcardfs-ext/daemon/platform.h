@@ -18,8 +18,6 @@ inline constexpr bool kOnAndroid = true;
 inline constexpr bool kOnAndroid = false;
 #endif
 
-inline constexpr char kAccelProperty[] = "persist.sys.sdcardfs_ext.accel";
-
 // The best tier that a value of kAccelProperty allows. It is for vold to act on "off", by not
 // starting us; a daemon that is started all the same, to serve the views, accelerates nothing.
 Tier TierCap(std::string_view value);

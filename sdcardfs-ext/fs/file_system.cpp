@@ -2,73 +2,95 @@
 
 #include "fs/file_system.h"
 
-#include "state/request.h"
-
 namespace android::sdcardfs {
 
-FileSystem::FileSystem(const Volume& volume, const sdcard_config& config,
-                       std::unique_ptr<NodeTable> nodes, Tier tier, borrowed_fd fuse_fd)
-    : volume_(volume),
-      tier_(tier),
-      view_(config.view),
-      nodes_(std::move(nodes)),
-      checker_(volume, config, *nodes_),
-      open_files_(&volume.registry, fuse_fd),
-      opener_(volume, *nodes_, open_files_) {}
-
-void FileSystem::Init(fuse_conn_info* connection) {
-    // Not ATOMIC_O_TRUNC: truncation is one request, with one check, in every tier.
-    // Not ASYNC_DIO: the pieces of one direct append would race each other to the end of the file.
-    decltype(connection->want) wanted =
-            FUSE_CAP_ASYNC_READ | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_HANDLE_KILLPRIV;
-    // Listing fills the caches only where entries can be cached. There the kernel also sees for
-    // itself when a lower file changes.
-    wanted |= tier_ == Tier::kBpf ? FUSE_CAP_READDIRPLUS : FUSE_CAP_AUTO_INVAL_DATA;
-    // There it also takes locks on the lower file.
-    if (tier_ != Tier::kBpf) wanted |= FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS;
-    connection->max_write = kMaxRequestData;
-    connection->want = connection->capable & wanted;
-
-    if (tier_ == Tier::kPassthrough &&
-        WantUpstreamPassthrough(connection, volume_.lower.stacked())) {
-        passthrough_ = Passthrough::kUpstream;
-    }
-}
-
-void FileSystem::AmendInit(const fuse_init_in& offer, fuse_init_out* reply) {
-    if (tier_ == Tier::kPassthrough && passthrough_ == Passthrough::kNone &&
-        WantAndroidPassthrough(offer, reply)) {
-        passthrough_ = Passthrough::kAndroid;
-    }
-}
-
-void FileSystem::Bind(const extfuse::Binding& binding) {
-    opener_.UseBackingInodes(binding);
-    checker_.TrustGate();
-}
-
-ErrnoOr<std::shared_mutex*> FileSystem::LockOf(NodeId directory) const {
-    return &volume_.DirectoryLock(TRY(nodes_->LowerIdOf(directory)).ino);
-}
-
-ErrnoOr<void> FileSystem::Answer(fuse_req_t req, NodeId id, unsigned int cmd,
-                                 std::span<const std::byte> in) {
-    const auto question = extfuse::ParseQuestion(cmd, in);
-    if (!question) return Fail(ENOTTY);
-
-    if (question->kind == EXTFUSE_ASK_TAG) {
-        const Tag tag = TRY(volume_.tagger.OfChild(question->ctx.parent_tag, question->name));
-        fuse_reply_ioctl(req, 0, &tag, sizeof(tag));
-    } else if (question->kind == EXTFUSE_ASK_NAME) {
-        const std::string name = volume_.IsGraft(TRY(checker_.TagOf(id)))
-                                         ? std::string("/") + kSharedObbName
-                                         : TRY(nodes_->LowerNameOf(id));
-        fuse_reply_ioctl(req, 0, name.data(), name.size());
-    } else {
-        TRY(checker_.CheckGate(question->ctx));
-        fuse_reply_ioctl(req, 0, nullptr, 0);
-    }
-    return {};
-}
+FileSystem::FileSystem(Volume& volume, const sdcard_config& config, NodeTable& nodes,
+                       const OpenFiles& open_files, const TierParts& tier, borrowed_fd fuse_fd)
+    : presenter{.policy = volume.policy,
+                .config = config,
+                .file_timeout = tier.cache.file_attribute_timeout},
+      handles{.view = config.view,
+              .nodes = nodes,
+              .registry = volume.registry,
+              .open_files = open_files,
+              .data_path = *tier.data_path,
+              .file_locks = volume.file_locks},
+      entries{.timeout = tier.cache.entry_timeout,
+              .lower = volume.lower,
+              .shared_obb = volume.shared_obb,
+              .presenter = presenter,
+              .handles = handles,
+              .nodes = nodes,
+              .opener = *tier.opener},
+      changes{.tagger = volume.tagger, .nodes = nodes, .opener = *tier.opener, .journal = journal},
+      lookups{.negative_timeout = tier.cache.entry_timeout,
+              .lower = volume.lower,
+              .nodes = nodes,
+              .entries = entries,
+              .inode_locks = volume.inode_locks,
+              .checker = *tier.checker,
+              .opener = *tier.opener},
+      creates{.lower = volume.lower,
+              .shared_obb = volume.shared_obb,
+              .quotas = volume.quotas,
+              .nodes = nodes,
+              .presenter = presenter,
+              .entries = entries,
+              .handles = handles,
+              .changes = changes,
+              .inode_locks = volume.inode_locks,
+              .checker = *tier.checker,
+              .opener = *tier.opener},
+      removes{.lower = volume.lower,
+              .shared_obb = volume.shared_obb,
+              .changes = changes,
+              .nodes = nodes,
+              .inode_locks = volume.inode_locks,
+              .checker = *tier.checker,
+              .opener = *tier.opener},
+      renames{.lower = volume.lower,
+              .shared_obb = volume.shared_obb,
+              .quotas = volume.quotas,
+              .changes = changes,
+              .nodes = nodes,
+              .inode_locks = volume.inode_locks,
+              .checker = *tier.checker,
+              .opener = *tier.opener},
+      attributes{.lower = volume.lower,
+                 .nodes = nodes,
+                 .presenter = presenter,
+                 .checker = *tier.checker,
+                 .opener = *tier.opener,
+                 .data_path = *tier.data_path},
+      files{.fuse_fd = fuse_fd,
+            .nodes = nodes,
+            .handles = handles,
+            .journal = journal,
+            .inode_locks = volume.inode_locks,
+            .checker = *tier.checker,
+            .opener = *tier.opener,
+            .data_path = *tier.data_path},
+      locks{.handles = handles, .file_locks = volume.file_locks, .opener = *tier.opener},
+      directories{.allows_list_plus = tier.cache.fills_from_listings,
+                  .lower = volume.lower,
+                  .tagger = volume.tagger,
+                  .nodes = nodes,
+                  .presenter = presenter,
+                  .entries = entries,
+                  .inode_locks = volume.inode_locks,
+                  .checker = *tier.checker,
+                  .opener = *tier.opener},
+      questions{.config = config,
+                .policy = volume.policy,
+                .tagger = volume.tagger,
+                .shared_obb = volume.shared_obb,
+                .nodes = nodes,
+                .checker = *tier.checker},
+      recovery{.lower = volume.lower,
+               .handles = handles,
+               .renames = renames,
+               .nodes = nodes,
+               .journal = journal,
+               .opener = *tier.opener} {}
 
 }  // namespace android::sdcardfs

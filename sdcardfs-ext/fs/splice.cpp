@@ -8,7 +8,6 @@
 
 #include <array>
 
-#include "state/request.h"
 #include "util/mutex.h"
 
 namespace android::sdcardfs {
@@ -24,8 +23,8 @@ struct Pipe {
     unique_fd in GUARDED_BY(mutex);
 };
 
-bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, size_t size)
-        REQUIRES(pipe->mutex) {
+bool Send(Pipe* pipe, const Request& request, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset,
+          size_t size) REQUIRES(pipe->mutex) {
     if (pipe->in < 0 && (!base::Pipe(&pipe->out, &pipe->in, O_CLOEXEC | O_NONBLOCK) ||
                          fcntl(pipe->in.get(), F_SETPIPE_SZ, kPipeSize) < 0)) {
         return false;
@@ -33,7 +32,7 @@ bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, siz
     const fuse_out_header header = {
             .len = static_cast<uint32_t>(sizeof(header) + size),
             .error = 0,
-            .unique = current_request.unique | (current_request.resent ? FUSE_UNIQUE_RESEND : 0)};
+            .unique = request.unique | (request.resent ? FUSE_UNIQUE_RESEND : 0)};
     if (write(pipe->in.get(), &header, sizeof(header)) != sizeof(header)) return false;
 
     for (size_t left = size; left != 0;) {
@@ -48,12 +47,13 @@ bool Send(Pipe* pipe, borrowed_fd fuse_fd, borrowed_fd file, off64_t offset, siz
 
 }  // namespace
 
-bool SpliceReply(borrowed_fd fuse_fd, borrowed_fd file, off_t offset, size_t size) {
+bool SpliceReply(const Request& request, borrowed_fd fuse_fd, borrowed_fd file, off_t offset,
+                 size_t size) {
     // Not one for each thread, which would take too many descriptors.
     static std::array<Pipe, 4> pipes;
     for (Pipe& pipe : pipes) {
         if (!pipe.mutex.TryLock()) continue;
-        const bool sent = Send(&pipe, fuse_fd, file, offset, size);
+        const bool sent = Send(&pipe, request, fuse_fd, file, offset, size);
         if (!sent) {
             pipe.in.reset();
             pipe.out.reset();

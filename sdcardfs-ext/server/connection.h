@@ -5,24 +5,26 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "server/fuse_mount.h"
+#include <extfuse/mount.h>
+
+#include "fs/file_system.h"
 #include "server/session.h"
 
 namespace android::sdcardfs {
 
 struct TierChoice {
-    // If unset, the best that can be had.
+    // If unset, the best that the kernel offers.
     std::optional<Tier> exactly;
-    // The best that the system property allows.
+    // The best that kAccelProperty allows.
     Tier cap = Tier::kBpf;
 };
 
-// One FUSE connection, in the tier that could be had for it.
+// One FUSE connection: its mount, session, node table, tier and operations.
 class Connection {
   public:
     struct Spec {
+        // Absolute, and free of symbolic links.
         std::string path;
         uid_t uid;
         gid_t gid;
@@ -30,53 +32,52 @@ class Connection {
     };
 
     // Nothing is mounted yet. `volume` must outlive the result.
-    static Result<std::unique_ptr<Connection>> Open(const Volume& volume, const Spec& spec,
+    static Result<std::unique_ptr<Connection>> Open(Volume* volume, const Spec& spec,
                                                     const TierChoice& choice);
-
-    // Gives the programs, if there are any, their facts. They have them when this returns.
-    void Update(const std::vector<sdcard_update>& updates);
-    // Sends every fact again. If all fit, the programs give every verdict themselves once more.
-    void Refill(const Facts& facts);
+    ~Connection() { Unmount(); }
 
     // From this call on, the object must live as long as the process.
-    Result<void> Attach() { return mount_->Attach(); }
-    // Returns once the mount answers.
+    Result<void> Attach();
+    Result<void> StartServing();
+    // Returns once the mount answers a stat().
     Result<void> Probe() const;
-    void Unmount() { mount_->Detach(); }
+    void Unmount();
 
     const Spec& spec() const { return spec_; }
-    // In the mount table, and the name of control().
+    // The source in the mount table, and the name of the socket control().
     const std::string& source() const { return source_; }
     borrowed_fd control() const { return control_; }
 
+    // For reports: the tier, and why it was chosen.
     Tier tier() const { return tier_; }
-    // Why it is this tier.
     const std::string& reason() const { return reason_; }
-    // Whether the programs lack facts, and leave some verdicts to the daemon.
-    bool overflowed() const { return *overflowed_; }
+    size_t node_count() const { return nodes_.size(); }
+
     Session& session() const { return *session_; }
-    FileSystem& file_system() const { return *file_system_; }
-    // Unset below the bpf tier.
-    const std::optional<extfuse::Binding>& binding() const { return binding_; }
+    const Recovery& recovery() const { return file_system_->recovery; }
+    AccessChecker& checker() const { return *parts_.checker; }
+    Programs& programs() const { return *parts_.programs; }
 
   private:
-    Connection(Spec spec, Tier tier);
+    Connection(Volume* volume, Spec spec, Tier tier);
 
-    Result<void> SetUp(const Volume& volume);
-    Result<void> Accelerate(const Volume& volume);
-    // Returns false if the programs have no room for it.
-    bool Send(const sdcard_update& update);
+    TierContext Context();
+    // Up to the reply to FUSE_INIT. No other tier would do better after an error here.
+    Result<void> Negotiate(TierSetup* setup);
+    Result<void> StartTier(TierSetup* setup);
 
+    Volume& volume_;
     const Spec spec_;
     const Tier tier_;
     const std::string source_;
     std::string reason_;
-    Shared<bool> overflowed_;
     unique_fd control_;
-    std::unique_ptr<FuseMount> mount_;
-    std::unique_ptr<FileSystem> file_system_;
+    std::optional<extfuse::Mount> mount_;
     std::unique_ptr<Session> session_;
-    std::optional<extfuse::Binding> binding_;
+    NodeTable nodes_;
+    OpenFiles open_files_;
+    TierParts parts_;
+    std::optional<FileSystem> file_system_;
 };
 
 }  // namespace android::sdcardfs

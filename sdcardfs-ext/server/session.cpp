@@ -2,21 +2,20 @@
 
 #include "server/session.h"
 
-#include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <bit>
 #include <chrono>
-#include <utility>
+#include <cstring>
 
 #include <android-base/logging.h>
 #include <android-base/stringprintf.h>
 #include <android-base/strings.h>
 
-#include "fs/operations.h"
-#include "state/request.h"
+#include "tiers/page_caches.h"
 #include "util/tasks.h"
 
 namespace android::sdcardfs {
@@ -25,8 +24,6 @@ namespace {
 constexpr int kMaxThreads = 8 * PerUidQueue::kThreadsPerUid;
 constexpr int kMaxIdleThreads = PerUidQueue::kThreadsPerUid;
 static_assert(PageCaches::kMaxWaiting < PerUidQueue::kThreadsPerUid);
-
-constexpr uint32_t kCanonicalPathOpcode = 2016;
 
 // Mapped by itself, so that its memory goes with its thread.
 class Buffer {
@@ -59,38 +56,17 @@ class Buffer {
             mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 };
 
-fuse_in_header& HeaderOf(std::span<std::byte> request) {
-    return *reinterpret_cast<fuse_in_header*>(request.data());
+const fuse_in_header& HeaderOf(std::span<const std::byte> message) {
+    return *reinterpret_cast<const fuse_in_header*>(message.data());
 }
 
-void Process(fuse_session* session, std::span<std::byte> request) {
-    fuse_buf buffer = {};
-    buffer.mem = request.data();
-    buffer.size = request.size();
-    fuse_session_process_buf(session, &buffer);
-}
-
-struct InitReply {
-    fuse_out_header header;
-    fuse_init_out init;
-};
-
-// Gives libfuse's reply instead of sending it. Its own hook for that differs between versions.
-ErrnoOr<InitReply> ProcessInit(fuse_session* session, std::span<std::byte> request) {
-    const int fd = fuse_session_fd(session);
-    const unique_fd device = TRY(CheckFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
-    unique_fd out;
-    unique_fd in;
-    if (!base::Pipe(&out, &in, O_CLOEXEC | O_NONBLOCK)) return Fail(errno);
-
-    TRY(CheckCall(dup3(in.get(), fd, O_CLOEXEC)));
-    Process(session, request);
-    TRY(CheckCall(dup3(device.get(), fd, O_CLOEXEC)));
-
-    InitReply reply = {};
-    const ssize_t size = read(out.get(), &reply, sizeof(reply));
-    if (std::cmp_not_equal(size, reply.header.len) || reply.header.error != 0) return Fail(EPROTO);
-    return reply;
+void Init(void* tier, fuse_conn_info* connection) {
+    // Not ATOMIC_O_TRUNC: truncation is one request, with one check, in every tier.
+    // Not ASYNC_DIO: the pieces of one direct append would race each other to the end of the file.
+    connection->want = connection->capable &
+                       (FUSE_CAP_ASYNC_READ | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_HANDLE_KILLPRIV);
+    connection->max_write = kMaxRequestData;
+    static_cast<TierSetup*>(tier)->Negotiate(connection);
 }
 
 void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) {
@@ -102,55 +78,34 @@ void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) 
 
 }  // namespace
 
-Session::Session(fuse_session* session, FileSystem* file_system)
-    : session_(session), file_system_(*file_system), ended_(eventfd(0, EFD_CLOEXEC)) {}
+Session::Session(fuse_session* session) : session_(session), ended_(eventfd(0, EFD_CLOEXEC)) {}
 
 Session::~Session() {
     CHECK_EQ(threads_.load(), 0);
     fuse_session_destroy(session_);
 }
 
-Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, FileSystem* file_system) {
+Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, TierSetup* tier) {
     fuse_set_log_func(LogForLibfuse);
 
     char name[] = "sdcardfs-ext";
     char* argv[] = {name};
     fuse_args args = FUSE_ARGS_INIT(1, argv);
-    fuse_session* raw = fuse_session_new(&args, &Operations(), sizeof(Operations()), file_system);
+    fuse_lowlevel_ops operations = Operations();
+    operations.init = Init;
+    // Only Init() uses the user data.
+    fuse_session* raw = fuse_session_new(&args, &operations, sizeof(operations), tier);
     fuse_opt_free_args(&args);
     if (raw == nullptr) return Error() << "cannot create a FUSE session";
-    std::unique_ptr<Session> session(new Session(raw, file_system));
+    std::unique_ptr<Session> session(new Session(raw));
+    if (session->ended_ < 0) return ErrnoError() << "cannot create a FUSE session";
 
-    file_system->set_session(raw);
-
-    // Given such a path, libfuse mounts nothing and takes the descriptor over.
-    const int fd = fcntl(device.get(), F_DUPFD_CLOEXEC, 0);
-    if (fd < 0 || session->ended_ < 0 ||
-        fuse_session_mount(raw, ("/dev/fd/" + std::to_string(fd)).c_str()) != 0) {
-        return ErrnoError() << "cannot create a FUSE session";
-    }
+    const auto amend = [&](const fuse_init_in& offer, fuse_init_out* reply) {
+        session->can_resend_ = (uint64_t{offer.flags2} << 32 & FUSE_HAS_RESEND) != 0;
+        tier->AmendInit(offer, reply);
+    };
+    TRY(extfuse::AnswerInit(raw, device, extfuse::InitHooks{.amend = amend}));
     return session;
-}
-
-Result<void> Session::AnswerInit() {
-    const Buffer buffer(false);
-    const auto request = buffer.Read(fuse_session_fd(session_));
-    if (!request.ok() || HeaderOf(*request).opcode != FUSE_INIT) {
-        return Error() << "the kernel sent no FUSE_INIT";
-    }
-    // An older kernel's is shorter, and leaves the rest of the buffer zero.
-    auto* init = reinterpret_cast<fuse_init_in*>(&HeaderOf(*request) + 1);
-    // Some Android kernels put their passthrough flag here, and extend its sign over the rest.
-    if ((init->flags & FUSE_INIT_RESERVED) != 0) init->flags2 = 0;
-    can_resend_ = (uint64_t{init->flags2} << 32 & FUSE_HAS_RESEND) != 0;
-
-    auto reply = ProcessInit(session_, *request);
-    if (!reply.ok()) return Error(reply.error()) << "libfuse did not accept FUSE_INIT";
-    file_system_.AmendInit(*init, &reply->init);
-    if (write(fuse_session_fd(session_), &*reply, reply->header.len) < 0) {
-        return ErrnoError() << "cannot answer FUSE_INIT";
-    }
-    return {};
 }
 
 Result<void> Session::Resend() {
@@ -162,7 +117,9 @@ Result<void> Session::Resend() {
     return {};
 }
 
-Result<void> Session::Start() {
+Result<void> Session::Start(FileSystem* file_system, bool large_requests) {
+    file_system_ = file_system;
+    large_requests_ = large_requests;
     const auto started = AddThread();
     if (!started.ok()) return Error(started.error()) << "cannot start a thread";
     return {};
@@ -180,7 +137,8 @@ ErrnoOr<void> Session::AddThread() {
 }
 
 void Session::Work() {
-    const Buffer buffer(file_system_.uses_page_cache());
+    const Buffer buffer(large_requests_);
+    std::vector<char> scratch;
     do {
         const auto request = buffer.Read(fuse_session_fd(session_));
         if (!request.ok()) {
@@ -195,27 +153,27 @@ void Session::Work() {
 
         const uid_t uid = HeaderOf(*request).uid;
         if (!queues_.Enter(uid, *request)) continue;
-        Serve(*request);
-        while (auto next = queues_.Next(uid)) Serve(*next);
+        Serve(*request, &scratch);
+        while (auto next = queues_.Next(uid)) Serve(*next, &scratch);
     } while (++idle_threads_ <= kMaxIdleThreads);
     idle_threads_--;
     threads_--;
 }
 
-void Session::Serve(std::span<std::byte> request) {
-    fuse_in_header& header = HeaderOf(request);
+void Session::Serve(std::span<std::byte> message, std::vector<char>* scratch) {
+    const fuse_in_header& header = HeaderOf(message);
     RequestCounts& counts = (*counts_)[header.opcode < EXTFUSE_OPCODES ? header.opcode : 0];
     counts.received++;
-    current_request = {.unique = header.unique & ~FUSE_UNIQUE_RESEND,
+    Request request = {.uid = header.uid,
+                       .gid = header.gid,
+                       .pid = static_cast<pid_t>(header.pid),
+                       .unique = header.unique & ~FUSE_UNIQUE_RESEND,
                        .resent = (header.unique & FUSE_UNIQUE_RESEND) != 0,
-                       .canonical_path = header.opcode == kCanonicalPathOpcode,
-                       .refusals = &counts.refused};
-    // Only AOSP's libfuse knows the opcode, but all know another of the same shape.
-    if (current_request.canonical_path) header.opcode = FUSE_READLINK;
+                       .refusals = &counts.refused,
+                       .scratch = scratch};
 
     const auto start = std::chrono::steady_clock::now();
-    Process(session_, request);
-    file_system_.FinishRequest();
+    Dispatch(*file_system_, session_, request, message);
     const uint64_t taken =
             (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
     const size_t bucket = std::bit_width(taken / RequestCounts::kFirstBoundMicroseconds);

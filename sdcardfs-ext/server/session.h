@@ -8,10 +8,12 @@
 #include <atomic>
 #include <memory>
 #include <span>
+#include <vector>
 
-#include "fs/file_system.h"
+#include "fs/dispatch.h"
 #include "server/per_uid_queue.h"
 #include "state/shared.h"
+#include "tiers/setup.h"
 
 namespace android::sdcardfs {
 
@@ -32,15 +34,15 @@ struct RequestCounts {
 // set up, and that requests are to be counted, shared out by uid and known again when resent.
 class Session {
   public:
-    // `file_system` must outlive the session.
-    static Result<std::unique_ptr<Session>> Create(borrowed_fd device, FileSystem* file_system);
+    // Answers FUSE_INIT, with the flags that `tier` asks for.
+    static Result<std::unique_ptr<Session>> Create(borrowed_fd device, TierSetup* tier);
 
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     // Only before Start(). The threads cannot be stopped, so they end with the process.
     ~Session();
 
-    Result<void> AnswerInit();
+    fuse_session* get() const { return session_; }
 
     // Whether the kernel can send again what a dead process had read. That takes Linux 6.9, or
     // the ExtFUSE series.
@@ -48,8 +50,9 @@ class Session {
     // Only before Start().
     Result<void> Resend();
 
-    // Serves on threads of its own, more of them when all are busy.
-    Result<void> Start();
+    // Serves on threads of its own, more of them when all are busy. `large_requests` says that
+    // FUSE_WRITE will often fill the whole request buffer.
+    Result<void> Start(FileSystem* file_system, bool large_requests);
 
     // Becomes readable when the connection has ended.
     borrowed_fd ended() const { return ended_; }
@@ -57,16 +60,17 @@ class Session {
     const RequestCounts& counts(uint32_t opcode) const { return (*counts_)[opcode]; }
 
   private:
-    Session(fuse_session* session, FileSystem* file_system);
+    explicit Session(fuse_session* session);
 
     ErrnoOr<void> AddThread();
     void Work();
-    void Serve(std::span<std::byte> request);
+    void Serve(std::span<std::byte> message, std::vector<char>* scratch);
 
     fuse_session* const session_;
-    FileSystem& file_system_;
     const unique_fd ended_;
     bool can_resend_ = false;
+    FileSystem* file_system_ = nullptr;
+    bool large_requests_ = false;
     std::atomic<int> threads_ = 0;
     std::atomic<int> idle_threads_ = 0;
     PerUidQueue queues_;

@@ -2,17 +2,7 @@
 
 #include "state/journal.h"
 
-#include <optional>
-
-#include "state/request.h"
-
 namespace android::sdcardfs {
-namespace {
-
-// The slot of current_request.
-thread_local std::optional<size_t> own_slot;
-
-}  // namespace
 
 void Journal::Recover(const std::function<uint64_t(const Intent&)>& settle) {
     for (size_t i = 0; i < kSlots; i++) {
@@ -24,22 +14,22 @@ void Journal::Recover(const std::function<uint64_t(const Intent&)>& settle) {
 }
 
 // Gives kSlots for none.
-size_t Journal::FindOwn() {
-    if (own_slot || !current_request.resent) return own_slot.value_or(kSlots);
+size_t Journal::FindOwn(Request& request) {
+    if (request.journal_slot || !request.resent) return request.journal_slot.value_or(kSlots);
 
     const MutexLock lock(mutex_);
     for (size_t i = 0; i < kSlots; i++) {
         const Slot& slot = memory_->slots[i];
-        if (in_use_[i] || slot.state == kFree || slot.unique != current_request.unique) continue;
+        if (in_use_[i] || slot.state == kFree || slot.unique != request.unique) continue;
         in_use_.set(i);
-        own_slot = i;
+        request.journal_slot = i;
         return i;
     }
     return kSlots;
 }
 
 // A free slot, or else the oldest that an earlier process has left.
-size_t Journal::Allocate() {
+size_t Journal::Allocate(Request& request) {
     const MutexLock lock(mutex_);
     auto& slots = memory_->slots;
     size_t best = kSlots;
@@ -50,22 +40,22 @@ size_t Journal::Allocate() {
         }
     }
     in_use_.set(best);
-    own_slot = best;
+    request.journal_slot = best;
     slots[best].state = kFree;
-    slots[best].unique = current_request.unique;
+    slots[best].unique = request.unique;
     slots[best].progress = 0;
     return best;
 }
 
-uint64_t Journal::Progress() {
-    const size_t index = FindOwn();
+uint64_t Journal::Progress(Request& request) {
+    const size_t index = FindOwn(request);
     return index == kSlots ? 0 : memory_->slots[index].progress;
 }
 
-ErrnoOr<uint64_t> Journal::Apply(const Intent& intent,
+ErrnoOr<uint64_t> Journal::Apply(Request& request, const Intent& intent,
                                  const std::function<ErrnoOr<uint64_t>()>& change) {
-    size_t index = FindOwn();
-    if (index == kSlots) index = Allocate();
+    size_t index = FindOwn(request);
+    if (index == kSlots) index = Allocate(request);
     Slot& slot = memory_->slots[index];
 
     memory_->intents[index] = intent;
@@ -76,14 +66,14 @@ ErrnoOr<uint64_t> Journal::Apply(const Intent& intent,
     return progress;
 }
 
-void Journal::Finish() {
-    const size_t index = FindOwn();
+void Journal::Finish(Request& request) {
+    const size_t index = FindOwn(request);
     if (index == kSlots) return;
 
     const MutexLock lock(mutex_);
     memory_->slots[index].state = kFree;
     in_use_.reset(index);
-    own_slot.reset();
+    request.journal_slot.reset();
 }
 
 }  // namespace android::sdcardfs

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "state/node_table.h"
+#include "state/request.h"
 #include "state/shared.h"
 #include "util/mutex.h"
 
@@ -62,18 +63,19 @@ struct Intent {
 // resends whatever a serving process left unanswered. Progress is zero for a change that was not
 // made, and otherwise 1, or a number of bytes.
 //
-// Except for Recover(), the calls are about current_request, and any thread may make them.
+// Any thread may call.
 class Journal {
   public:
     // Before any request is served, while the lower tree is as the last process left it.
     void Recover(const std::function<uint64_t(const Intent&)>& settle);
 
     // How far an earlier process got.
-    uint64_t Progress();
+    uint64_t Progress(Request& request);
     // Runs `change`, which returns the progress.
-    ErrnoOr<uint64_t> Apply(const Intent& intent, const std::function<ErrnoOr<uint64_t>()>& change);
+    ErrnoOr<uint64_t> Apply(Request& request, const Intent& intent,
+                            const std::function<ErrnoOr<uint64_t>()>& change);
     // After the reply.
-    void Finish();
+    void Finish(Request& request);
 
   private:
     // Far more than there are threads. A kill just after a reply leaves a slot taken for nothing.
@@ -90,8 +92,8 @@ class Journal {
         std::array<Intent, kSlots> intents;
     };
 
-    size_t FindOwn();
-    size_t Allocate();
+    size_t FindOwn(Request& request);
+    size_t Allocate(Request& request);
 
     Shared<Memory> memory_;
     Mutex mutex_;

@@ -34,15 +34,15 @@ void InKilledProcess(const std::function<void()>& work) {
 class JournalTest : public testing::Test {
   protected:
     void Change(uint64_t unique, const std::function<ErrnoOr<uint64_t>()>& change) {
-        current_request = {.unique = unique};
+        Request request = {.unique = unique};
         Intent intent;
         intent.ino = unique;
-        std::ignore = journal_.Apply(intent, change);
+        std::ignore = journal_.Apply(request, intent, change);
     }
     uint64_t Resend(uint64_t unique) {
-        current_request = {.unique = unique, .resent = true};
-        const uint64_t progress = journal_.Progress();
-        journal_.Finish();
+        Request request = {.unique = unique, .resent = true};
+        const uint64_t progress = journal_.Progress(request);
+        journal_.Finish(request);
         return progress;
     }
 

@@ -78,6 +78,8 @@ class NodeTable {
     ErrnoOr<NodePath> PathOf(NodeId id) const;
     ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
     ErrnoOr<std::string> LowerNameOf(NodeId id) const;
+    // Zero for an id that is not in the table.
+    uint64_t LowerInoOf(NodeId id) const { return LowerIdOf(id).value_or(LowerId()).ino; }
 
     // These follow a change to the lower tree. A node that cannot follow counts as unlinked.
     // They may be repeated, and their ids may be zero.

@@ -2,28 +2,41 @@
 
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
+
+struct fuse_req;
 
 namespace android::sdcardfs {
 
-// The most that one read or write carries.
+// The most that one FUSE_READ or FUSE_WRITE carries.
 inline constexpr size_t kMaxRequestData = size_t{256} * 1024;
 
-// What libfuse does not tell an operation about its request.
+// One FUSE request. It lives on the serving thread's stack, and every operation is handed it.
 struct Request {
-    // Never used again on this connection, and the same if the request is resent.
-    uint64_t unique = 0;
-    // A serving process that has since died may have carried it out.
-    bool resent = false;
-    // It is Android's FUSE_CANONICAL_PATH, which libfuse has been given as FUSE_READLINK.
-    bool canonical_path = false;
-    // To be raised if the access rules refuse it.
-    std::atomic<uint64_t>* refusals = nullptr;
-};
+    // For fuse_reply_*(), which frees it.
+    fuse_req* req = nullptr;
+    // The caller.
+    uid_t uid = 0;
+    gid_t gid = 0;
+    pid_t pid = 0;
 
-// The one that this thread is serving.
-inline thread_local Request current_request;
+    // The kernel's id, without FUSE_UNIQUE_RESEND. It is never reused on this connection.
+    uint64_t unique = 0;
+    // Sent again after a restart, so the last serving process may have carried it out already.
+    bool resent = false;
+    // Set by the Journal.
+    std::optional<size_t> journal_slot = {};
+
+    // The counter to raise if the access rules refuse it.
+    std::atomic<uint64_t>* refusals = nullptr;
+    // A buffer that the thread keeps from one request to the next.
+    std::vector<char>* scratch = nullptr;
+};
 
 }  // namespace android::sdcardfs

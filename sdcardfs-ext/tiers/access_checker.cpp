@@ -3,86 +3,130 @@
 #include "tiers/access_checker.h"
 
 #include <chrono>
+#include <climits>
 
-#include "state/request.h"
+#include "tiers/audit_log.h"
 
 namespace android::sdcardfs {
+namespace {
 
-ErrnoOr<Tag> AccessChecker::TagOf(NodeId id) const {
-    if (gated_ && !is_view()) return Tag();
-    return volume_.tagger.OfPath(TRY(nodes_.PathOf(id)).path);
+ErrnoOr<Tag> TagByPath(const TierContext& context, NodeId id) {
+    return context.tagger.OfPath(TRY(context.nodes.PathOf(id)).path);
 }
 
-ErrnoOr<Tag> AccessChecker::Check(const Operation& operation, NodeId id) {
-    return Judge(operation, TRY(TagOf(id)), id, nullptr);
-}
+class DaemonChecker final : public AccessChecker {
+  public:
+    explicit DaemonChecker(const TierContext& context) : context_(context) {}
 
-ErrnoOr<Tag> AccessChecker::CheckName(const Operation& operation, NodeId parent, const char* name) {
-    if (gated_ && !is_view()) return Tag();
-    return Judge(operation, TRY(volume_.tagger.OfChild(TRY(TagOf(parent)), name)), parent, name);
-}
+    ErrnoOr<Tag> TagOf(NodeId id) const override { return TagByPath(context_, id); }
 
-ErrnoOr<Tag> AccessChecker::Judge(const Operation& operation, const Tag& tag, NodeId id,
+    ErrnoOr<Tag> Check(const Operation& operation, NodeId id) override {
+        return Judge(operation, TRY(TagOf(id)), id, nullptr);
+    }
+
+    ErrnoOr<Tag> CheckName(const Operation& operation, NodeId parent, const char* name) override {
+        const Tag tag = TRY(context_.tagger.OfChild(TRY(TagOf(parent)), name));
+        return Judge(operation, tag, parent, name);
+    }
+
+    void Note(const Request& request, uint32_t opcode, NodeId id) override {
+        if (audit_log_.active()) Record({request, opcode, SDCARD_NEED_SEE}, id, nullptr, 0);
+    }
+
+    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) override {
+        return std::shared_ptr<EventSource>(audit_log_.Listen(uid));
+    }
+
+  private:
+    ErrnoOr<Tag> Judge(const Operation& operation, const Tag& tag, NodeId id, const char* name);
+    void Record(const Operation& operation, NodeId id, const char* name, int error);
+
+    const TierContext context_;
+    AuditLog audit_log_;
+};
+
+ErrnoOr<Tag> DaemonChecker::Judge(const Operation& operation, const Tag& tag, NodeId id,
                                   const char* name) {
-    if (gated_) return tag;
-
-    const fuse_ctx* caller = fuse_req_ctx(operation.req);
+    const Request& request = operation.request;
     int error = ViewRefuses(tag) ? EACCES : 0;
-    if (!is_view()) {
-        error = ErrnoOf(volume_.policy.Judge({caller->uid, caller->gid}, tag, operation.need));
+    if (!context_.is_view()) {
+        error = ErrnoOf(context_.policy.Judge({request.uid, request.gid}, tag, operation.need));
     }
     if (audit_log_.active()) Record(operation, id, name, error);
     if (error == 0) return tag;
-    ++*current_request.refusals;
+    ++*request.refusals;
     return Fail(error);
 }
 
-ErrnoOr<void> AccessChecker::CheckSpelling(NodeId parent, const char* name) const {
-    if (strlen(name) > NAME_MAX) return Fail(ENAMETOOLONG);
-    if (IsPlainName(name)) return {};
-
-    const Tag tag = TRY(volume_.tagger.OfPath(TRY(nodes_.PathOf(parent)).path));
-    if (volume_.tagger.IsSpecialAlias(tag, name)) return Fail(EINVAL);
-    return {};
-}
-
-void AccessChecker::Note(fuse_req_t req, uint32_t opcode, NodeId id) {
-    if (audit_log_.active()) Record({req, opcode, SDCARD_NEED_SEE}, id, nullptr, 0);
-}
-
-void AccessChecker::Record(const Operation& operation, NodeId id, const char* name, int error) {
+void DaemonChecker::Record(const Operation& operation, NodeId id, const char* name, int error) {
     if (operation.opcode == kPrecheck && error == 0) return;
 
-    std::string path = "/" + nodes_.PathOf(id).value_or(NodePath()).path;
+    std::string path = "/" + context_.nodes.PathOf(id).value_or(NodePath()).path;
     if (name != nullptr) path += (path.size() > 1 ? "/" : "") + std::string(name);
     if (path.size() >= PATH_MAX) path.clear();
 
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-    const fuse_ctx* caller = fuse_req_ctx(operation.req);
     audit_log_.Record({.time_ns = static_cast<uint64_t>(now.count()),
                        .dropped = 0,
                        .opcode = operation.opcode == kPrecheck ? FUSE_LOOKUP : operation.opcode,
-                       .uid = caller->uid,
-                       .pid = caller->pid,
+                       .uid = operation.request.uid,
+                       .pid = operation.request.pid,
                        .error = error,
                        .path = std::move(path)});
 }
 
-ErrnoOr<void> AccessChecker::CheckGate(const extfuse_ctx& ctx) const {
-    if (const int error = volume_.policy.JudgeGate(config_, ctx)) return Fail(error);
-    return {};
+class KernelEvents final : public EventSource {
+  public:
+    explicit KernelEvents(extfuse::AuditStream stream) : stream_(std::move(stream)) {}
+
+    borrowed_fd fd() const override { return stream_.fd(); }
+    std::vector<extfuse::Event> Take() override { return stream_.Take(); }
+
+  private:
+    extfuse::AuditStream stream_;
+};
+
+class GateChecker final : public AccessChecker {
+  public:
+    GateChecker(const TierContext& context, const extfuse::Binding& binding)
+        : context_(context), binding_(binding) {}
+
+    // Only a view needs the tag, for the owner and mode that it shows.
+    ErrnoOr<Tag> TagOf(NodeId id) const override {
+        if (!context_.is_view()) return Tag();
+        return TagByPath(context_, id);
+    }
+
+    ErrnoOr<Tag> Check(const Operation& /*operation*/, NodeId id) override { return TagOf(id); }
+
+    ErrnoOr<Tag> CheckName(const Operation& /*operation*/, NodeId parent,
+                           const char* name) override {
+        if (!context_.is_view()) return Tag();
+        return context_.tagger.OfChild(TRY(TagOf(parent)), name);
+    }
+
+    // The kernel has recorded it.
+    void Note(const Request& /*request*/, uint32_t /*opcode*/, NodeId /*id*/) override {}
+
+    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) override {
+        extfuse::AuditStream stream = TRY(binding_.Audit(uid));
+        return std::shared_ptr<EventSource>(std::make_shared<KernelEvents>(std::move(stream)));
+    }
+
+  private:
+    const TierContext context_;
+    const extfuse::Binding binding_;
+};
+
+}  // namespace
+
+std::unique_ptr<AccessChecker> MakeDaemonChecker(const TierContext& context) {
+    return std::make_unique<DaemonChecker>(context);
 }
 
-struct stat AccessChecker::Present(struct stat st, const Tag& tag) const {
-    if (is_view()) {
-        const sdcard_owner owner = volume_.policy.OwnerOf(config_, tag, st.st_mode);
-        st.st_uid = owner.uid;
-        st.st_gid = owner.gid;
-        st.st_mode = (st.st_mode & S_IFMT) | owner.mode;
-    } else if (sdcard_hides_links(&tag)) {
-        st.st_nlink = 1;
-    }
-    return st;
+std::unique_ptr<AccessChecker> MakeGateChecker(const TierContext& context,
+                                               const extfuse::Binding& binding) {
+    return std::make_unique<GateChecker>(context, binding);
 }
 
 }  // namespace android::sdcardfs

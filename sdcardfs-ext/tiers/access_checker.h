@@ -4,61 +4,62 @@
 
 #include <linux/fuse.h>
 
-#include "fs/volume.h"
-#include "state/node_table.h"
-#include "tiers/audit_log.h"
-#include "tiers/fuse.h"
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <extfuse/binding.h>
+
+#include "state/request.h"
+#include "tiers/context.h"
 
 namespace android::sdcardfs {
 
+// What a request is about to do.
 struct Operation {
-    fuse_req_t req;
-    // What an audit calls it. With kPrecheck, only a refusal is recorded, as a lookup.
+    const Request& request;
+    // For the audit stream. With kPrecheck, only a refusal is recorded, as FUSE_LOOKUP.
     uint32_t opcode;
     sdcard_need need;
 };
 inline constexpr uint32_t kPrecheck = 0;
 
-// Applies the policy to the requests of one connection. Any thread may call.
+// The events for one `sdcardctl audit`. They are recorded until this is destroyed.
+class EventSource {
+  public:
+    virtual ~EventSource() = default;
+
+    // Readable when Take() has something.
+    virtual borrowed_fd fd() const = 0;
+    virtual std::vector<extfuse::Event> Take() = 0;
+};
+
+// Applies the access rules to the requests of one connection. Any thread may call.
 //
-// With a gate the kernel has judged each request already. On a view without one it judges by the
-// owners and modes that Present() gives. Only on a per-uid mount without a gate is it all up to us.
+// The calls that succeed give the file's tag, for Presenter. It may be empty if the attributes in
+// the reply do not depend on it.
 class AccessChecker {
   public:
-    // `volume` and `nodes` must outlive this.
-    AccessChecker(const Volume& volume, const sdcard_config& config, const NodeTable& nodes)
-        : volume_(volume), config_(config), nodes_(nodes) {}
+    virtual ~AccessChecker() = default;
 
-    // Before the first request.
-    void TrustGate() { gated_ = true; }
-    bool gated() const { return gated_; }
-    bool is_view() const { return config_.view != SDCARD_PER_UID; }
-    AuditLog& audit_log() { return audit_log_; }
+    // Checks nothing.
+    virtual ErrnoOr<Tag> TagOf(NodeId id) const = 0;
+    virtual ErrnoOr<Tag> Check(const Operation& operation, NodeId id) = 0;
+    // The name need not exist.
+    virtual ErrnoOr<Tag> CheckName(const Operation& operation, NodeId parent, const char* name) = 0;
 
-    // Each gives the tag for Present(), which is empty where nothing depends on it.
-    ErrnoOr<Tag> TagOf(NodeId id) const;
-    ErrnoOr<Tag> Check(const Operation& operation, NodeId id);
-    ErrnoOr<Tag> CheckName(const Operation& operation, NodeId parent, const char* name);
-    // For a name that is about to be created, after its verdict.
-    ErrnoOr<void> CheckSpelling(NodeId parent, const char* name) const;
-    // Records an operation on an open file, which needs no check.
-    void Note(fuse_req_t req, uint32_t opcode, NodeId id);
-
-    // For what the gate has left to the daemon.
-    ErrnoOr<void> CheckGate(const extfuse_ctx& ctx) const;
-
-    // What stat shows for a lower file.
-    struct stat Present(struct stat st, const Tag& tag) const;
-
-  private:
-    ErrnoOr<Tag> Judge(const Operation& operation, const Tag& tag, NodeId id, const char* name);
-    void Record(const Operation& operation, NodeId id, const char* name, int error);
-
-    const Volume& volume_;
-    const sdcard_config config_;
-    const NodeTable& nodes_;
-    bool gated_ = false;
-    AuditLog audit_log_;
+    // Audits an operation on an open file, which was checked when it was opened.
+    virtual void Note(const Request& request, uint32_t opcode, NodeId id) = 0;
+    // Starts recording the operations of `uid`, or of everyone.
+    virtual ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) = 0;
 };
+
+// On a per-uid mount, checks each request. On a view it only refuses the reserved names, and the
+// kernel checks the rest against owners and modes (default_permissions).
+std::unique_ptr<AccessChecker> MakeDaemonChecker(const TierContext& context);
+
+// Allows everything, because the BPF gate has checked each request before it is sent.
+std::unique_ptr<AccessChecker> MakeGateChecker(const TierContext& context,
+                                               const extfuse::Binding& binding);
 
 }  // namespace android::sdcardfs

@@ -9,7 +9,7 @@
 
 #include <extfuse/audit.h>
 
-#include "util/errno_or.h"
+#include "tiers/access_checker.h"
 #include "util/mutex.h"
 
 namespace android::sdcardfs {
@@ -18,13 +18,12 @@ namespace android::sdcardfs {
 class AuditLog {
   public:
     // A bounded queue, which drops and counts what its reader does not take in time.
-    class Listener {
+    class Listener final : public EventSource {
       public:
         explicit Listener(std::optional<uid_t> uid);
 
-        // Readable when Take() has something.
-        borrowed_fd fd() const { return ready_; }
-        std::vector<extfuse::Event> Take();
+        borrowed_fd fd() const override { return ready_; }
+        std::vector<extfuse::Event> Take() override;
         void Offer(const extfuse::Event& event);
 
       private:

@@ -6,4 +6,5 @@
 
 #define FUSE_USE_VERSION 317
 
+#include <extfuse/libfuse.h>
 #include <fuse_lowlevel.h>

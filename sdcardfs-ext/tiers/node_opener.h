@@ -3,70 +3,66 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <optional>
-#include <shared_mutex>
-#include <unordered_map>
+#include <string>
 
 #include <extfuse/binding.h>
 
-#include "fs/volume.h"
-#include "state/node_table.h"
-#include "state/open_files.h"
+#include "tiers/context.h"
+#include "util/mutex.h"
 
 namespace android::sdcardfs {
 
-// Gets from a node to its lower file without keeping a descriptor for each node. Any thread may
-// call, except where it says otherwise.
+// Gets from a node to its lower file, without keeping a descriptor for each node. Any thread may
+// call.
 class NodeOpener {
   public:
-    // The arguments must outlive this.
-    NodeOpener(const Volume& volume, const NodeTable& nodes, const OpenFiles& open_files)
-        : volume_(volume), nodes_(nodes), open_files_(open_files) {}
+    virtual ~NodeOpener() = default;
 
-    // From now on the kernel hands out the files that it has judged, wherever they have moved.
-    // Call before the first request.
-    void UseBackingInodes(const extfuse::Binding& binding) { binding_ = binding; }
+    // What a node records of its lower file, to tell it from a later file of the same name.
+    virtual LowerId Identify(const struct stat& st) const { return LowerId::Of(st); }
 
-    // What a node records of its lower file, to tell it from a later one of the same name.
-    LowerId Identify(const struct stat& st) const;
+    // `flags` is O_PATH, O_RDONLY or O_RDWR. Gives ESTALE if the file cannot be found any more.
+    virtual ErrnoOr<unique_fd> Open(NodeId id, int flags) EXCLUDES(moves_) = 0;
 
-    // `flags` is O_PATH, O_RDONLY or O_RDWR. Gives ESTALE if the file is no longer where the node
-    // says. Must not be called while holding Moving().
-    ErrnoOr<unique_fd> Open(NodeId id, int flags);
+    // Keeps a file that is about to lose its name within reach of Open(), until Unpin().
+    virtual void Pin(borrowed_fd /*dir*/, const char* /*lower_name*/, NodeId /*id*/,
+                     uid_t /*uid*/) {}
+    virtual void Unpin(NodeId /*id*/) {}
+    // Takes over the pins of earlier serving processes.
+    virtual void Resume() {}
+
+    // For requests on an open file, which must keep working after a rename or unlink: uses the
+    // node's open descriptor if there is one.
+    ErrnoOr<SharedFd> OpenOrShare(NodeId id, int flags) EXCLUDES(moves_);
 
     // A directory and the node's name in it, or a directory node itself and ".".
     struct Place {
         unique_fd dir;
         std::string name;
     };
-    // Like Open(), but gives ENOENT for a file without a name.
-    ErrnoOr<Place> PlaceOf(NodeId id);
+    // Like Open(), but gives ENOENT for an unlinked file.
+    ErrnoOr<Place> PlaceOf(NodeId id) EXCLUDES(moves_);
 
-    // For requests on an open file, which keep working whatever becomes of its name.
-    ErrnoOr<SharedFd> OpenOrShare(NodeId id, int flags);
+    // Hold this shared from before a rename in the lower tree until the node table has followed.
+    SharedMutex& moves() RETURN_CAPABILITY(moves_) { return moves_; }
 
-    // Hold this from before a rename in the lower tree until the node table has followed.
-    [[nodiscard]] std::shared_lock<std::shared_mutex> Moving() { return std::shared_lock(moves_); }
+  protected:
+    explicit NodeOpener(const TierContext& context) : context_(context) {}
 
-    // Keeps the file that is about to lose its name within reach, until Unpin().
-    void Pin(borrowed_fd dir, const char* lower_name, const FdRegistry::Record& pin);
-    void Unpin(NodeId id);
-    void ResumePins(uint8_t view);
+    const TierContext context_;
+    // When a node's path leads nowhere, it is tried again with this held exclusively, which waits
+    // for the renames in progress.
+    SharedMutex moves_;
 
   private:
-    ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
     ErrnoOr<Place> PlaceOfFile(NodeId id) const;
-    ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
-
-    const Volume& volume_;
-    const NodeTable& nodes_;
-    const OpenFiles& open_files_;
-    std::optional<extfuse::Binding> binding_;
-    // Shared by renames. Only a lookup that has failed takes it, to see a settled tree.
-    std::shared_mutex moves_;
-    mutable std::mutex pins_mutex_;
-    std::unordered_map<NodeId, FdRegistry::Held> pins_;
 };
+
+// Opens the node's path without following links, and checks the inode number.
+std::unique_ptr<NodeOpener> MakePathOpener(const TierContext& context);
+
+// Asks the kernel (EXTFUSE_IOC_OPEN) for the file that the gate checked, wherever it is now.
+std::unique_ptr<NodeOpener> MakeBackingInodeOpener(const TierContext& context,
+                                                   const extfuse::Binding& binding);
 
 }  // namespace android::sdcardfs

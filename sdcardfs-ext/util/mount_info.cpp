@@ -3,13 +3,11 @@
 #include "util/mount_info.h"
 
 #include <fcntl.h>
-#include <sys/mount.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include <android-base/file.h>
-#include <android-base/logging.h>
 #include <android-base/parseint.h>
 #include <android-base/strings.h>
 
@@ -82,12 +80,9 @@ Result<std::vector<MountInfo>> ReadMounts() {
     return ParseMountInfo(text);
 }
 
-void Unmount(const std::string& path, const std::string& source, int umount_flags) {
+bool IsMountOf(const std::string& path, const std::string& source) {
     const auto found = FindMount(path);
-    if (found.ok() && found->mount.source == source &&
-        umount2(path.c_str(), MNT_DETACH | umount_flags) != 0 && errno != EINVAL) {
-        PLOG(ERROR) << "cannot unmount " << path;
-    }
+    return found.ok() && found->mount.source == source;
 }
 
 Result<MountedPath> FindMount(const std::string& path) {

@@ -36,8 +36,8 @@ Result<MountedPath> FindMount(const std::string& path);
 Result<std::vector<MountInfo>> ReadMounts();
 std::vector<MountInfo> ParseMountInfo(const std::string& text);
 
-// Detaches what is mounted at `path`, if that comes from `source` and not from somebody else.
-void Unmount(const std::string& path, const std::string& source, int umount_flags = 0);
+// Whether the mount that holds `path` has this source.
+bool IsMountOf(const std::string& path, const std::string& source);
 
 // Whether `path` is `dir` or below it, by the text alone.
 bool IsWithin(const std::string& path, const std::string& dir);

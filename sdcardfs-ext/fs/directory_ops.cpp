@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Listing directories. An offset stands for the lower file system's, so nothing is kept between
-// requests. A listing is whole or refused, never filtered, since callers share the kernel's copy.
+#include "fs/directory_ops.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <functional>
 #include <limits>
-
-#include "fs/file_system.h"
+#include <vector>
 
 namespace android::sdcardfs {
 namespace {
@@ -64,43 +63,43 @@ ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset
 
 }  // namespace
 
-ErrnoOr<void> FileSystem::OpenDirectory(fuse_req_t req, NodeId id, fuse_file_info* file) {
-    TRY(checker_.Check({req, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
-    fuse_reply_open(req, file);
+ErrnoOr<void> DirectoryOps::OpenDirectory(Request& request, NodeId id, fuse_file_info* file) const {
+    TRY(checker.Check({request, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
+    fuse_reply_open(request.req, file);
     return {};
 }
 
-ErrnoOr<void> FileSystem::List(fuse_req_t req, NodeId id, size_t size, off_t offset,
-                               fuse_file_info* /*file*/) {
-    TRY(checker_.Check({req, FUSE_READDIR, SDCARD_NEED_READ}, id));
-    const unique_fd dir = TRY(opener_.Open(id, O_RDONLY));
+ErrnoOr<void> DirectoryOps::List(Request& request, NodeId id, size_t size, off_t offset,
+                                 fuse_file_info* /*file*/) const {
+    TRY(checker.Check({request, FUSE_READDIR, SDCARD_NEED_READ}, id));
+    const unique_fd dir = TRY(opener.Open(id, O_RDONLY));
 
-    const auto add = [req](const dirent64& entry, off_t next, char* buffer, size_t room) {
+    const auto add = [&request](const dirent64& entry, off_t next, char* buffer, size_t room) {
         const struct stat st = StatOf(entry);
-        return fuse_add_direntry(req, buffer, room, entry.d_name, &st, next);
+        return fuse_add_direntry(request.req, buffer, room, entry.d_name, &st, next);
     };
     const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size, add));
-    fuse_reply_buf(req, buffer.data(), buffer.size());
+    fuse_reply_buf(request.req, buffer.data(), buffer.size());
     return {};
 }
 
-// Only the gated tier asks for this, since only there can the entries be cached.
-ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t offset,
-                                   fuse_file_info* /*file*/) {
-    if (!checker_.gated()) return Fail(ENOSYS);
-    const unique_fd dir = TRY(opener_.Open(id, O_RDONLY));
+// Counts a lookup of each entry without checking it, and so relies on the gate to check each use.
+ErrnoOr<void> DirectoryOps::ListPlus(Request& request, NodeId id, size_t size, off_t offset,
+                                     fuse_file_info* /*file*/) const {
+    if (!allows_list_plus) return Fail(ENOSYS);
+    const unique_fd dir = TRY(opener.Open(id, O_RDONLY));
 
-    const Tag dir_tag = TRY(checker_.TagOf(id));
-    const Payer payer = {fuse_req_ctx(req)->uid, Payer::kListed};
+    const Tag dir_tag = TRY(checker.TagOf(id));
+    const Payer payer = {request.uid, Payer::kListed};
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
         if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
-        const Tag tag =
-                checker_.is_view() ? TRY(volume_.tagger.OfChild(dir_tag, entry.d_name)) : Tag();
-        const std::shared_lock lock(*TRY(LockOf(id)));
-        const struct stat st = TRY(volume_.lower.StatChild(dir, entry.d_name));
+        const Tag tag = presenter.is_view() ? TRY(tagger.OfChild(dir_tag, entry.d_name)) : Tag();
+        const uint64_t dir_ino = TRY(nodes.LowerIdOf(id)).ino;
+        const ReaderLock lock(inode_locks.Directory(dir_ino));
+        const struct stat st = TRY(lower.StatChild(dir, entry.d_name));
         const fuse_entry_param param =
-                TRY(Remember(payer, {id, entry.d_name, entry.d_name}, st, tag));
+                TRY(entries.Remember(payer, {id, entry.d_name, entry.d_name}, st, tag));
         counted.push_back(param.ino);
         return param;
     };
@@ -108,17 +107,18 @@ ErrnoOr<void> FileSystem::ListPlus(fuse_req_t req, NodeId id, size_t size, off_t
         // Without a node, the kernel lists the name and looks it up when it needs to.
         fuse_entry_param bare = {};
         bare.attr = StatOf(entry);
-        const size_t needed = fuse_add_direntry_plus(req, nullptr, 0, entry.d_name, &bare, 0);
+        const size_t needed =
+                fuse_add_direntry_plus(request.req, nullptr, 0, entry.d_name, &bare, 0);
         if (needed > room) return needed;
 
         const fuse_entry_param param = describe(entry).value_or(bare);
-        return fuse_add_direntry_plus(req, buffer, room, entry.d_name, &param, next);
+        return fuse_add_direntry_plus(request.req, buffer, room, entry.d_name, &param, next);
     };
 
     // An entry grows about fourfold on the way.
     const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size / 4, add));
-    if (fuse_reply_buf(req, buffer.data(), buffer.size()) != 0) {
-        for (const NodeId node : counted) Forget(node, 1);
+    if (fuse_reply_buf(request.req, buffer.data(), buffer.size()) != 0) {
+        for (const NodeId node : counted) entries.Forget(node, 1);
     }
     return {};
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
+#include "fs/rename_ops.h"
+
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/syscall.h>
@@ -9,8 +11,7 @@
 
 #include <android-base/logging.h>
 
-#include "fs/file_system.h"
-#include "state/request.h"
+#include "tiers/fuse.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -53,6 +54,14 @@ ErrnoOr<void> Respell(const Intent& intent) {
     return arrived;
 }
 
+// After a restart: completes a Respell() that may have been cut off between its two steps.
+bool FinishRespelling(const Intent& intent) {
+    if (RenameAt(DetourOf(intent), intent.to, RENAME_NOREPLACE).ok()) return true;
+    // If the old spelling has gone, the new one is there.
+    const auto respelled = Respell(intent);
+    return respelled.ok() || respelled.error() == ENOENT;
+}
+
 // Two hard links, which only the lower tree can have, are not two spellings.
 ErrnoOr<bool> IsRespelling(borrowed_fd dir, const LowerEntry& from, borrowed_fd new_dir,
                            const LowerEntry& to) {
@@ -66,7 +75,7 @@ ErrnoOr<bool> IsRespelling(borrowed_fd dir, const LowerEntry& from, borrowed_fd 
 
 }  // namespace
 
-struct FileSystem::Move {
+struct RenameOps::Move {
     struct Side {
         NodeId parent;
         const char* name;
@@ -74,7 +83,7 @@ struct FileSystem::Move {
         std::string path;
     };
 
-    fuse_req_t req;
+    Request& request;
     Side from;
     Side to;
     unsigned int flags;
@@ -82,32 +91,37 @@ struct FileSystem::Move {
     bool prepared;
 
     QuotaAssigner::Name NameAt(const Side& side, const char* lower_name) const {
-        return {side.dir, lower_name, side.path, fuse_req_ctx(req)->uid};
+        return {side.dir, lower_name, side.path, request.uid};
     }
 };
 
-bool FileSystem::FinishRespelling(const Intent& intent) {
-    if (RenameAt(DetourOf(intent), intent.to, RENAME_NOREPLACE).ok()) return true;
-    // If the old spelling has gone, the new one is there.
-    const auto respelled = Respell(intent);
-    return respelled.ok() || respelled.error() == ENOENT;
+void RenameOps::FollowRename(const Intent& intent) const {
+    nodes.Rename(intent.from.node, intent.from.entry(), intent.to.node, intent.to.entry(),
+                 intent.kind == Intent::kExchange, intent.uid);
 }
 
-void FileSystem::FollowRename(const Intent& intent) {
-    nodes_->Rename(intent.from.node, intent.from.entry(), intent.to.node, intent.to.entry(),
-                   intent.kind == Intent::kExchange, intent.uid);
+bool RenameOps::Settle(const Intent& intent) const {
+    const auto source = lower.StatChild(intent.from.fd, intent.from.lower_name.c_str());
+    const auto target = lower.StatChild(intent.to.fd, intent.to.lower_name.c_str());
+    // FAT may have renumbered the file, so a missing source counts as proof too.
+    const bool gone = !source.ok() && source.error() == ENOENT;
+    const bool made = intent.kind == Intent::kRespell
+                              ? FinishRespelling(intent)
+                              : target.ok() && (gone || target->st_ino == intent.ino);
+    if (made) FollowRename(intent);
+    return made;
 }
 
-ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
-    const LowerEntry source = TRY(volume_.lower.Find(move.from.dir, move.from.name));
-    const auto target = volume_.lower.Find(move.to.dir, move.to.name);
+ErrnoOr<Intent> RenameOps::PlanRename(const Move& move) const {
+    const LowerEntry source = TRY(lower.Find(move.from.dir, move.from.name));
+    const auto target = lower.Find(move.to.dir, move.to.name);
     if (!target.ok() && target.error() != ENOENT) return Fail(target.error());
     if (target.ok() && move.flags == RENAME_NOREPLACE) return Fail(EEXIST);
 
     Intent intent;
     intent.kind = move.flags == RENAME_EXCHANGE ? Intent::kExchange : Intent::kRename;
     intent.ino = source.st.st_ino;
-    intent.uid = fuse_req_ctx(move.req)->uid;
+    intent.uid = move.request.uid;
     Entry to = {move.to.parent, move.to.name, move.to.name};
     if (target.ok() && move.flags == 0 &&
         TRY(IsRespelling(move.from.dir, source, move.to.dir, *target))) {
@@ -117,18 +131,16 @@ ErrnoOr<Intent> FileSystem::PlanRename(const Move& move) const {
         // Replacing a file under its own spelling is what keeps this one atomic step.
         to.lower_name = target->name;
     }
-    intent.from = EndOf(move.from.dir, {move.from.parent, move.from.name, source.name});
-    intent.to = EndOf(move.to.dir, to);
+    intent.from = changes.EndOf(move.from.dir, {move.from.parent, move.from.name, source.name});
+    intent.to = changes.EndOf(move.to.dir, to);
     return intent;
 }
 
-ErrnoOr<void> FileSystem::RenameLower(Move* move) {
-    const auto moving = opener_.Moving();
-    std::shared_mutex* const one = TRY(LockOf(move->from.parent));
-    std::shared_mutex* const other = TRY(LockOf(move->to.parent));
-    const std::unique_lock first(*std::min(one, other));
-    std::unique_lock second(*std::max(one, other), std::defer_lock);
-    if (one != other) second.lock();
+ErrnoOr<void> RenameOps::RenameLower(Move* move) const {
+    const ReaderLock moving(opener.moves());
+    const uint64_t from_ino = TRY(nodes.LowerIdOf(move->from.parent)).ino;
+    const uint64_t to_ino = TRY(nodes.LowerIdOf(move->to.parent)).ino;
+    const DirectoryPairLock lock(inode_locks.Directory(from_ino), inode_locks.Directory(to_ino));
 
     const Intent intent = TRY(PlanRename(*move));
     // An open that has looked the old file up must still get it.
@@ -139,62 +151,57 @@ ErrnoOr<void> FileSystem::RenameLower(Move* move) {
         FollowRename(intent);
         return {};
     };
-    auto renamed = ChangeNames(move->req, intent, kept, rename);
+    auto renamed = changes.Apply(move->request, intent, kept, rename);
     if (renamed.ok() || renamed.error() != EXDEV) return renamed;
 
     // The directory is of another project.
     move->prepared = true;
-    const QuotaAssigner& quotas = volume_.quotas;
     const QuotaAssigner::Name from = move->NameAt(move->from, intent.from.lower_name.c_str());
     const QuotaAssigner::Name to = move->NameAt(move->to, intent.to.lower_name.c_str());
     const uint32_t project = TRY(quotas.PrepareMove(from, to.dir));
     ErrnoOr<uint32_t> other_project = Fail(ENOENT);
     if (intent.kind == Intent::kExchange) other_project = quotas.PrepareMove(to, from.dir);
 
-    renamed = ChangeNames(move->req, intent, kept, rename);
+    renamed = changes.Apply(move->request, intent, kept, rename);
     if (renamed.ok()) return {};
     quotas.UndoMove(from, project);
     if (other_project.ok()) quotas.UndoMove(to, *other_project);
     return renamed;
 }
 
-ErrnoOr<void> FileSystem::Rename(fuse_req_t req, NodeId parent, const char* name, NodeId new_parent,
-                                 const char* new_name, unsigned int flags) {
-    const bool done = journal_.Progress() != 0;
+ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* name,
+                                NodeId new_parent, const char* new_name, unsigned int flags) const {
+    const bool done = changes.AlreadyMade(request);
     if (!done) {
         // A hidden target comes first, as it does when the gate refuses its lookup.
-        TRY(checker_.CheckName({req, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
-        const Operation operation = {req, FUSE_RENAME, SDCARD_NEED_RELINK};
-        const Tag tag = TRY(checker_.CheckName(operation, parent, name));
-        const Tag new_tag = TRY(checker_.CheckName(operation, new_parent, new_name));
-        TRY(checker_.CheckSpelling(new_parent, new_name));
+        TRY(checker.CheckName({request, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
+        const Operation operation = {request, FUSE_RENAME, SDCARD_NEED_RELINK};
+        const Tag tag = TRY(checker.CheckName(operation, parent, name));
+        const Tag new_tag = TRY(checker.CheckName(operation, new_parent, new_name));
+        TRY(changes.CheckSpelling(new_parent, new_name));
         // Files moved there would be hidden under the shared directory.
-        if (volume_.IsGraft(tag) || volume_.IsGraft(new_tag)) return Fail(EBUSY);
+        if (shared_obb.Replaces(tag) || shared_obb.Replaces(new_tag)) return Fail(EBUSY);
         if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
-        TRY(nodes_->Admit(fuse_req_ctx(req)->uid));
+        TRY(nodes.Admit(request.uid));
     }
 
-    Move move = {req,
-                 {parent, name, {}, {}},
-                 {new_parent, new_name, {}, {}},
-                 flags,
-                 current_request.resent};
-    move.from.path = TRY(nodes_->PathOf(parent)).Child(name);
-    move.to.path = TRY(NewPath(new_parent, new_name));
-    move.from.dir = TRY(opener_.Open(parent, O_PATH));
-    move.to.dir = TRY(opener_.Open(new_parent, O_PATH));
+    Move move = {
+            request, {parent, name, {}, {}}, {new_parent, new_name, {}, {}}, flags, request.resent};
+    move.from.path = TRY(nodes.PathOf(parent)).Child(name);
+    move.to.path = TRY(changes.NewPath(new_parent, new_name));
+    move.from.dir = TRY(opener.Open(parent, O_PATH));
+    move.to.dir = TRY(opener.Open(new_parent, O_PATH));
     if (!done) TRY(RenameLower(&move));
 
     // With no lock held, since a tree can take long.
     const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
-        const auto found = volume_.lower.Find(side.dir, side.name);
+        const auto found = lower.Find(side.dir, side.name);
         if (!found.ok()) return;
-        volume_.quotas.Reassign(move.NameAt(side, found->name.c_str()), came_from.path,
-                                move.prepared);
+        quotas.Reassign(move.NameAt(side, found->name.c_str()), came_from.path, move.prepared);
     };
     reassign(move.to, move.from);
     if (flags == RENAME_EXCHANGE) reassign(move.from, move.to);
-    fuse_reply_err(req, 0);
+    fuse_reply_err(request.req, 0);
     return {};
 }
 

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/attribute_ops.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "util/mount_info.h"
+
+namespace android::sdcardfs {
+namespace {
+
+timespec TimeToSet(const timespec& time, bool set, bool now) {
+    if (now) return {0, UTIME_NOW};
+    return set ? time : timespec{0, UTIME_OMIT};
+}
+
+}  // namespace
+
+void AttributeOps::ReplyAttributes(const Request& request, const struct stat& lower_st,
+                                   const Tag& tag) const {
+    const struct stat st = presenter.Present(lower_st, tag);
+    fuse_reply_attr(request.req, &st, presenter.TimeoutOf(st));
+}
+
+ErrnoOr<void> AttributeOps::GetAttributes(Request& request, NodeId id,
+                                          fuse_file_info* /*file*/) const {
+    // For a file this may be fstat() on a descriptor from another process. Any other caller has
+    // been checked on the way here.
+    const bool is_directory = S_ISDIR(TRY(nodes.LowerIdOf(id)).type);
+    if (!is_directory) checker.Note(request, FUSE_GETATTR, id);
+    const Tag tag = TRY(is_directory ? checker.Check({request, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
+                                     : checker.TagOf(id));
+    const struct stat st = TRY(Stat(*TRY(opener.OpenOrShare(id, O_PATH))));
+    data_path.OnGetAttributes(id, st);
+    ReplyAttributes(request, st, tag);
+    return {};
+}
+
+// Owner and mode are not the caller's to set, and as on the platform that is no error.
+ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct stat* attr,
+                                          int to_set, fuse_file_info* file) const {
+    const auto asked = [to_set](int flags) { return (to_set & flags) != 0; };
+
+    // Only ftruncate() comes with a file, which was checked when it was opened for writing.
+    if (file != nullptr) checker.Note(request, FUSE_SETATTR, id);
+    const Tag tag =
+            TRY(file == nullptr ? checker.Check({request, FUSE_SETATTR, SDCARD_NEED_WRITE}, id)
+                                : checker.TagOf(id));
+
+    const bool sets_times = asked(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME);
+    int flags = sets_times ? O_RDONLY : O_PATH;
+    if (asked(FUSE_SET_ATTR_SIZE)) flags = O_RDWR;
+    // The check went by the node's path, so the file must be reached that way too.
+    const SharedFd fd = file != nullptr
+                                ? TRY(opener.OpenOrShare(id, flags))
+                                : std::make_shared<const unique_fd>(TRY(opener.Open(id, flags)));
+
+    if (asked(FUSE_SET_ATTR_SIZE)) {
+        data_path.OnChange(id, attr->st_size, 0);
+        TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
+        data_path.OnChange(id, attr->st_size, 0);
+    }
+    if (sets_times) {
+        const timespec times[] = {
+                TimeToSet(attr->st_atim, asked(FUSE_SET_ATTR_ATIME),
+                          asked(FUSE_SET_ATTR_ATIME_NOW)),
+                TimeToSet(attr->st_mtim, asked(FUSE_SET_ATTR_MTIME),
+                          asked(FUSE_SET_ATTR_MTIME_NOW)),
+        };
+        TRY(CheckCall(futimens(fd->get(), times)));
+    }
+    ReplyAttributes(request, TRY(Stat(*fd)), tag);
+    return {};
+}
+
+ErrnoOr<void> AttributeOps::Access(Request& request, NodeId id, int mask) const {
+    sdcard_need need = (mask & R_OK) != 0 ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
+    if ((mask & W_OK) != 0) need = SDCARD_NEED_WRITE;
+    TRY(checker.Check({request, FUSE_ACCESS, need}, id));
+    fuse_reply_err(request.req, 0);
+    return {};
+}
+
+// A link that somebody put in the lower tree can be listed and removed, but leads nowhere.
+ErrnoOr<void> AttributeOps::ReadLink(Request& /*request*/, NodeId /*id*/) const {
+    return Fail(EPERM);
+}
+
+// Android's kernels ask this for each open and inotify watch, and give the events to the file at
+// the path in the reply. They follow links on the way, which an app can put in its own lower
+// directories at any moment. So the path has only one name after a descriptor of ours.
+ErrnoOr<void> AttributeOps::CanonicalPath(Request& request, NodeId id) const {
+    TRY(checker.Check({request, kPrecheck, SDCARD_NEED_READ}, id));
+    const NodeOpener::Place place = TRY(opener.PlaceOf(id));
+    const std::string path = ProcFdPath(place.dir) + "/" + place.name;
+    fuse_reply_buf(request.req, path.c_str(), path.size() + 1);
+    return {};
+}
+
+ErrnoOr<void> AttributeOps::StatFs(Request& request, NodeId /*id*/) const {
+    struct statvfs st = {};
+    TRY(CheckCall(fstatvfs(lower.root().get(), &st)));
+    fuse_reply_statfs(request.req, &st);
+    return {};
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/entries.h"
+
+#include "util/heap.h"
+
+namespace android::sdcardfs {
+
+ErrnoOr<fuse_entry_param> Entries::Remember(const Payer& payer, const Entry& entry,
+                                            const struct stat& st, const Tag& tag) const {
+    const struct stat shown = TRY(shared_obb.Shown(st, tag));
+    fuse_entry_param param = {};
+    param.ino = TRY(nodes.Remember(entry, opener.Identify(shown), payer));
+    param.attr = presenter.Present(shown, tag);
+    param.attr_timeout = presenter.TimeoutOf(st);
+    param.entry_timeout = timeout;
+    return param;
+}
+
+void Entries::Reply(const Request& request, const fuse_entry_param& entry) const {
+    if (fuse_reply_entry(request.req, &entry) != 0 && entry.ino != 0) Forget(entry.ino, 1);
+}
+
+void Entries::Forget(NodeId id, uint64_t lookups) const {
+    if (!nodes.Forget(id, lookups)) return;
+    opener.Unpin(id);
+    // No FUSE_RELEASE comes for an open whose caller was killed together with the serving process.
+    handles.ReleaseAll(id);
+
+    if (nodes.Shrink()) {
+        lower.DropCaches();
+        ReturnFreeMemory();
+    }
+}
+
+}  // namespace android::sdcardfs

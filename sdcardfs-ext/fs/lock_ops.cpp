@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/lock_ops.h"
+
+#include <sys/file.h>
+
+namespace android::sdcardfs {
+
+ErrnoOr<FileLocks::Claim> LockOps::ClaimOf(FdRegistry::Kind kind, const Request& request, NodeId id,
+                                           const fuse_file_info& file,
+                                           const struct flock& range) const {
+    FdRegistry::Record by = handles.RecordOf(request, id, file);
+    by.pid = range.l_pid;
+    return FileLocks::Claim{kind, by, TRY(opener.OpenOrShare(id, O_RDONLY)), range};
+}
+
+ErrnoOr<void> LockOps::TestLock(Request& request, NodeId id, fuse_file_info* file,
+                                struct flock* range) const {
+    const struct flock found = TRY(
+            file_locks.Test(TRY(ClaimOf(FdRegistry::kRecordLocks, request, id, *file, *range))));
+    fuse_reply_lock(request.req, &found);
+    return {};
+}
+
+ErrnoOr<void> LockOps::SetLock(Request& request, NodeId id, fuse_file_info* file,
+                               struct flock* range, int wait) const {
+    file_locks.Set(request.req, TRY(ClaimOf(FdRegistry::kRecordLocks, request, id, *file, *range)),
+                   wait != 0);
+    return {};
+}
+
+ErrnoOr<void> LockOps::Flock(Request& request, NodeId id, fuse_file_info* file,
+                             int operation) const {
+    struct flock range = {};
+    range.l_type = (operation & LOCK_EX) != 0 ? F_WRLCK : F_RDLCK;
+    if ((operation & LOCK_UN) != 0) range.l_type = F_UNLCK;
+    file_locks.Set(request.req, TRY(ClaimOf(FdRegistry::kFlock, request, id, *file, range)),
+                   (operation & LOCK_NB) == 0);
+    return {};
+}
+
+ErrnoOr<void> LockOps::Flush(Request& request, NodeId id, fuse_file_info* file) const {
+    file_locks.Flush(handles.RecordOf(request, id, *file));
+    fuse_reply_err(request.req, 0);
+    return {};
+}
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/lookup_ops.h"
+
+#include <fcntl.h>
+
+namespace android::sdcardfs {
+
+ErrnoOr<void> LookupOps::Lookup(Request& request, NodeId parent, const char* name) const {
+    // Only NFS export sends these, and ".." would leave the tree.
+    if (IsDotOrDotDot(name)) return Fail(ESTALE);
+
+    const Tag tag = TRY(checker.CheckName({request, FUSE_LOOKUP, SDCARD_NEED_SEE}, parent, name));
+    const unique_fd dir = TRY(opener.Open(parent, O_PATH));
+
+    fuse_entry_param entry = {};
+    {
+        const uint64_t dir_ino = TRY(nodes.LowerIdOf(parent)).ino;
+        const ReaderLock lock(inode_locks.Directory(dir_ino));
+        const auto found = lower.Find(dir, name);
+        if (found.ok()) {
+            entry = TRY(
+                    entries.Remember({request.uid}, {parent, name, found->name}, found->st, tag));
+        } else if (found.error() == ENOENT && negative_timeout != 0) {
+            // Node zero is an ENOENT that the kernel may cache.
+            entry.entry_timeout = negative_timeout;
+        } else {
+            return Fail(found.error());
+        }
+    }
+    entries.Reply(request, entry);
+    return {};
+}
+
+}  // namespace android::sdcardfs

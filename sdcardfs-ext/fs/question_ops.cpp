@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "fs/question_ops.h"
+
+#include "tiers/fuse.h"
+
+namespace android::sdcardfs {
+
+ErrnoOr<void> QuestionOps::Answer(Request& request, NodeId id, unsigned int cmd,
+                                  std::span<const std::byte> in) const {
+    const auto question = extfuse::ParseQuestion(cmd, in);
+    if (!question) return Fail(ENOTTY);
+
+    if (question->kind == EXTFUSE_ASK_TAG) {
+        // The name is not plain ASCII, and may be an alias.
+        const Tag tag = TRY(tagger.OfChild(question->ctx.parent_tag, question->name));
+        fuse_reply_ioctl(request.req, 0, &tag, sizeof(tag));
+    } else if (question->kind == EXTFUSE_ASK_NAME) {
+        // The lower file is not under the name that was looked up.
+        const std::string name = shared_obb.Replaces(TRY(checker.TagOf(id)))
+                                         ? std::string("/") + SharedObb::kName
+                                         : TRY(nodes.LowerNameOf(id));
+        fuse_reply_ioctl(request.req, 0, name.data(), name.size());
+    } else {
+        // EXTFUSE_ASK_GATE: the map is full, and the gate lacks a fact.
+        if (const int error = policy.JudgeGate(config, question->ctx)) return Fail(error);
+        fuse_reply_ioctl(request.req, 0, nullptr, 0);
+    }
+    return {};
+}
+
+}  // namespace android::sdcardfs

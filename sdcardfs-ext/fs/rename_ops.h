@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include "fs/name_changes.h"
+#include "lower/inode_locks.h"
+#include "lower/quota_assigner.h"
+#include "tiers/access_checker.h"
+
+namespace android::sdcardfs {
+
+// FUSE_RENAME and FUSE_RENAME2.
+struct RenameOps {
+    ErrnoOr<void> Rename(Request& request, NodeId parent, const char* name, NodeId new_parent,
+                         const char* new_name, unsigned int flags) const;
+
+    // For Recovery. Returns whether a journalled rename was made, and if so completes it.
+    bool Settle(const Intent& intent) const;
+
+    const LowerTree& lower;
+    const SharedObb& shared_obb;
+    const QuotaAssigner& quotas;
+    const NameChanges& changes;
+    NodeTable& nodes;
+    InodeLocks& inode_locks;
+    AccessChecker& checker;
+    NodeOpener& opener;
+
+  private:
+    struct Move;
+
+    ErrnoOr<Intent> PlanRename(const Move& move) const;
+    ErrnoOr<void> RenameLower(Move* move) const;
+    void FollowRename(const Intent& intent) const;
+};
+
+}  // namespace android::sdcardfs

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include "lower/shared_obb.h"
+#include "policy/policy.h"
+#include "state/open_files.h"
+
+namespace android::sdcardfs {
+
+class PageCaches;
+
+// What a tier builds its parts from. Everything that it refers to outlives those parts.
+struct TierContext {
+    // Shared by all connections to the source.
+    const LowerTree& lower;
+    const Tagger& tagger;
+    const SharedObb& shared_obb;
+    const Policy& policy;
+    FdRegistry& registry;
+    PageCaches& page_caches;
+
+    // This connection's own.
+    sdcard_config config;
+    NodeTable& nodes;
+    OpenFiles& open_files;
+
+    bool is_view() const { return config.view != SDCARD_PER_UID; }
+};
+
+}  // namespace android::sdcardfs

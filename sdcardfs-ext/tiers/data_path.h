@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <sys/stat.h>
+
+#include <vector>
+
+#include "state/open_files.h"
+#include "tiers/fuse.h"
+
+namespace android::sdcardfs {
+
+// How the data of a file that the daemon opens travels between the app and the lower file: by
+// passthrough, or by FUSE_READ and FUSE_WRITE. Any thread may call.
+//
+// The defaults only keep the file in OpenFiles, which suits a path with no cache of its own.
+class DataPath {
+  public:
+    virtual ~DataPath() = default;
+
+    // Keeps `fd` until Release(), and tells the kernel in `reply` how to reach the data.
+    virtual ErrnoOr<void> Open(unique_fd fd, FdRegistry::Record open, fuse_file_info* reply) = 0;
+    // Does nothing if there is no such open.
+    virtual void Release(NodeId id, uint64_t handle) { open_files_.Remove(id, handle); }
+    // Takes over what earlier serving processes had open, and returns it.
+    virtual std::vector<FdRegistry::Record> Resume(uint8_t view) {
+        return open_files_.Resume(view);
+    }
+
+    // Whether FUSE_WRITE is the usual way in, so that requests often fill their whole buffer.
+    virtual bool sends_data_in_requests() const { return false; }
+
+    // The rest keep FUSE's page cache coherent. `st` is the lower file's.
+
+    // Call before a change, since dropping a dirty page writes it, and again before replying. A
+    // `length` of zero reaches to the end.
+    virtual void OnChange(NodeId /*id*/, off_t /*offset*/, off_t /*length*/) {}
+    virtual void OnGetAttributes(NodeId /*id*/, const struct stat& /*st*/) {}
+    virtual void BeforeRead(NodeId /*id*/, const struct stat& /*st*/) {}
+    virtual void AfterRead(borrowed_fd /*fd*/, off_t /*offset*/, size_t /*size*/) {}
+
+  protected:
+    explicit DataPath(OpenFiles* open_files) : open_files_(*open_files) {}
+
+    OpenFiles& open_files_;
+};
+
+}  // namespace android::sdcardfs
