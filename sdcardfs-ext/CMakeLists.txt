@@ -1,99 +1,126 @@
 # SPDX-License-Identifier: Apache-2.0
+# One library for each folder, from the bottom up. tools/layers.py checks the includes.
 
-add_library(sdcardfs_ext_util STATIC
-    util/control_socket.cpp
-    util/file_watch.cpp
-    util/files.cpp
-    util/heap.cpp
-    util/mount_info.cpp
-    util/names_of.cpp
-    util/tasks.cpp
-    util/unicode.cpp)
+function(add_layer folder)
+    list(TRANSFORM ARGN PREPEND ${folder}/)
+    add_library(sdcardfs_ext_${folder} STATIC ${ARGN})
+endfunction()
+
+add_layer(util
+    control_socket.cpp
+    file_watch.cpp
+    files.cpp
+    heap.cpp
+    mount_info.cpp
+    names_of.cpp
+    tasks.cpp
+    unicode.cpp)
 target_include_directories(sdcardfs_ext_util PUBLIC .)
+target_compile_definitions(sdcardfs_ext_util PUBLIC _FILE_OFFSET_BITS=64)
 target_link_libraries(sdcardfs_ext_util PUBLIC android::base extfuse_uapi jsoncpp::jsoncpp)
 
-add_library(sdcardfs_ext STATIC
-    control/auditor.cpp
-    control/control.cpp
-    control/control_request.cpp
-    control/grant_manager.cpp
-    control/reports.cpp
-    daemon/covers.cpp
-    daemon/daemon.cpp
-    daemon/launcher.cpp
-    daemon/logging.cpp
-    daemon/mount_point.cpp
-    daemon/options.cpp
-    daemon/platform.cpp
-    daemon/privileges.cpp
-    daemon/sandbox.cpp
-    daemon/supervisor.cpp
-    fs/attribute_ops.cpp
-    fs/create_ops.cpp
-    fs/directory_ops.cpp
-    fs/dispatch.cpp
-    fs/entries.cpp
-    fs/file_locks.cpp
-    fs/file_ops.cpp
-    fs/file_system.cpp
-    fs/handles.cpp
-    fs/lock_ops.cpp
-    fs/lookup_ops.cpp
-    fs/name_changes.cpp
-    fs/question_ops.cpp
-    fs/recovery.cpp
-    fs/remove_ops.cpp
-    fs/rename_ops.cpp
-    fs/splice.cpp
-    lower/account.cpp
-    lower/case_index.cpp
-    lower/lower_tree.cpp
-    lower/quota_assigner.cpp
-    lower/shared_obb.cpp
-    lower/tagger.cpp
-    policy/explanation.cpp
-    policy/grants.cpp
-    policy/names.cpp
-    policy/packages_list.cpp
-    policy/policy.cpp
-    policy/text_file.cpp
-    policy/uid_grants.cpp
-    server/connection.cpp
-    server/per_uid_queue.cpp
-    server/session.cpp
-    state/fd_registry.cpp
-    state/journal.cpp
-    state/node_store.cpp
-    state/node_table.cpp
-    state/open_files.cpp
-    state/shared.cpp
-    state/uid_budget.cpp
-    tiers/access_checker.cpp
-    tiers/audit_log.cpp
-    tiers/bpf_tier.cpp
-    tiers/node_opener.cpp
-    tiers/none_tier.cpp
-    tiers/page_caches.cpp
-    tiers/passthrough_tier.cpp)
-target_compile_definitions(sdcardfs_ext PUBLIC _FILE_OFFSET_BITS=64)
-target_link_libraries(sdcardfs_ext PUBLIC
-    extfuse fuse3::fuse3 sdcard_policy_headers sdcardfs_ext_util)
+add_layer(policy
+    explanation.cpp
+    grants.cpp
+    names.cpp
+    packages_list.cpp
+    policy.cpp
+    text_file.cpp
+    uid_grants.cpp)
+target_link_libraries(sdcardfs_ext_policy PUBLIC sdcardfs_ext_util sdcard_policy_headers)
+
+add_layer(lower
+    account.cpp
+    case_index.cpp
+    lower_tree.cpp
+    quota_assigner.cpp
+    shared_obb.cpp
+    tagger.cpp)
+target_link_libraries(sdcardfs_ext_lower PUBLIC sdcardfs_ext_policy)
+
+add_layer(state
+    fd_registry.cpp
+    journal.cpp
+    node_store.cpp
+    node_table.cpp
+    open_files.cpp
+    shared.cpp
+    uid_budget.cpp)
+target_link_libraries(sdcardfs_ext_state PUBLIC sdcardfs_ext_policy)
+
+add_layer(tiers
+    access_checker.cpp
+    audit_log.cpp
+    bpf_tier.cpp
+    node_opener.cpp
+    none_tier.cpp
+    page_caches.cpp
+    passthrough_tier.cpp)
+target_link_libraries(sdcardfs_ext_tiers PUBLIC
+    sdcardfs_ext_lower sdcardfs_ext_state extfuse fuse3::fuse3)
+
+add_layer(fs
+    attribute_ops.cpp
+    create_ops.cpp
+    directory_ops.cpp
+    dispatch.cpp
+    entries.cpp
+    file_locks.cpp
+    file_ops.cpp
+    file_system.cpp
+    handles.cpp
+    lock_ops.cpp
+    lookup_ops.cpp
+    name_changes.cpp
+    question_ops.cpp
+    recovery.cpp
+    remove_ops.cpp
+    rename_ops.cpp
+    splice.cpp)
+target_link_libraries(sdcardfs_ext_fs PUBLIC sdcardfs_ext_tiers)
+
+add_layer(server
+    connection.cpp
+    per_uid_queue.cpp
+    session.cpp)
+target_link_libraries(sdcardfs_ext_server PUBLIC sdcardfs_ext_fs)
+
+add_layer(control
+    auditor.cpp
+    control.cpp
+    control_request.cpp
+    grant_manager.cpp
+    reports.cpp)
+target_link_libraries(sdcardfs_ext_control PUBLIC sdcardfs_ext_server)
+
+add_layer(daemon
+    covers.cpp
+    daemon.cpp
+    launcher.cpp
+    logging.cpp
+    mount_point.cpp
+    options.cpp
+    platform.cpp
+    privileges.cpp
+    sandbox.cpp
+    supervisor.cpp)
+target_link_libraries(sdcardfs_ext_daemon PUBLIC sdcardfs_ext_control)
 
 add_executable(sdcardfs-ext daemon/main.cpp)
-target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext)
+target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext_daemon)
 
 add_executable(sdcardctl sdcardctl/main.cpp sdcardctl/print.cpp)
 target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_util)
 
 add_host_test(sdcardfs_ext_unit_test
-    util/util_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
     daemon/supervisor_test.cpp
     lower/account_test.cpp
-    state/journal_test.cpp
     lower/lower_tree_test.cpp
-    state/node_table_test.cpp
     policy/files_test.cpp
-    policy/policy_test.cpp)
-target_link_libraries(sdcardfs_ext_unit_test PRIVATE sdcardfs_ext)
+    policy/policy_test.cpp
+    state/journal_test.cpp
+    state/node_table_test.cpp
+    util/util_test.cpp)
+target_link_libraries(sdcardfs_ext_unit_test PRIVATE sdcardfs_ext_daemon)

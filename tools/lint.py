@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from tools import apt, build, linux, paths, tidy, venv
+from tools import apt, build, layers, linux, paths, tidy, venv
 from tools.process import Command, DevError, capture, run
 from tools.series import KERNEL_DIR
 
@@ -87,6 +87,7 @@ def checks(*, fix: bool = False, only: Sequence[Path] = ()) -> dict[str, Callabl
     return {
         "clang-format": lambda: _clang_format(sources.user_c, fix),
         "checkpatch": lambda: _checkpatch(sources.kernel_c, sources.patches),
+        "layers": lambda: _layers(sources.user_c + sources.kernel_c),
         "ruff": lambda: _ruff(sources.python, fix),
         "mypy": lambda: _mypy(sources.python),
         "shellcheck": lambda: _fail_on(_findings(["shellcheck"], sources.shell)),
@@ -131,6 +132,11 @@ def _checkpatch(files: Sequence[str], patches: Sequence[str]) -> None:
         [*checkpatch, f"--ignore={_COMPAT_IGNORES}", "--file"], compat, KERNEL_DIR
     )
     _fail_on(findings)
+
+
+def _layers(files: Sequence[str]) -> None:
+    findings = layers.check(paths.ROOT, [file for file in files if not file.startswith("kernel/")])
+    _fail_on("".join(f"{line}\n" for line in findings), "see tools/layers.py for the order")
 
 
 def _ruff(files: Sequence[str], fix: bool) -> None:

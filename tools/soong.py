@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import apt, cache, lint, paths, soong_stand_ins
+from tools import apt, cache, lint, paths, soong_stand_ins, tidy
 from tools.process import JOBS, DevError, run
 
 PROJECT = "device/generic/sdcardfs-ext"
@@ -84,9 +84,15 @@ class Tree:
 
     def sources(self) -> set[str]:
         """The project's files that some module compiles."""
-        rules = json.loads(self._ninja("-t", "compdb"))
-        files = (Path(rule["file"]) for rule in rules if rule["output"].endswith(".o"))
-        return {str(file.relative_to(PROJECT)) for file in files if file.is_relative_to(PROJECT)}
+        return {source for source, _ in self.objects()}
+
+    def objects(self) -> list[tuple[str, str]]:
+        """Each of those with its object file, whose path names the module."""
+        return [
+            (str(Path(rule["file"]).relative_to(PROJECT)), rule["output"])
+            for rule in json.loads(self._ninja("-t", "compdb"))
+            if rule["output"].endswith(".o") and Path(rule["file"]).is_relative_to(PROJECT)
+        ]
 
     def build(self, program: str) -> Path:
         target = f"out/host/linux-x86/bin/{program}"
@@ -126,8 +132,15 @@ def cached_tree() -> Iterator[Tree]:
 
 
 def cmake_sources() -> set[str]:
-    commands = json.loads((paths.cmake_dir() / "compile_commands.json").read_text())
-    return {str(Path(command["file"]).relative_to(paths.ROOT)) for command in commands}
+    return {source for source, _ in cmake_objects()}
+
+
+def cmake_objects() -> list[tuple[str, str]]:
+    """Each source with its object file, whose path names the target."""
+    units = json.loads((paths.cmake_dir() / "compile_commands.json").read_text())
+    return [
+        (str(Path(unit["file"]).relative_to(paths.ROOT)), tidy.object_of(unit)) for unit in units
+    ]
 
 
 def drift(soong: set[str], cmake: set[str]) -> list[str]:

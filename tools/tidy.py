@@ -27,7 +27,7 @@ def check(files: Sequence[str]) -> str:
     if not units:
         return ""
     # The build tells us each file's headers.
-    build.build([_object(unit) for unit in units])
+    build.build([object_of(unit) for unit in units])
     pending = _pending(units)
     headers = f"^{re.escape(str(paths.ROOT))}/{_OUR_HEADERS}"
 
@@ -60,7 +60,7 @@ def _units(files: Sequence[str]) -> list[Unit]:
     ]
 
 
-def _object(unit: Unit) -> str:
+def object_of(unit: Unit) -> str:
     return unit["command"].partition(" -o ")[2].split()[0]
 
 
@@ -81,7 +81,7 @@ def _pending(units: Sequence[Unit]) -> dict[Path, str]:
         variants.setdefault(unit["file"], []).append(unit)
     pending = {}
     for source, ways in variants.items():
-        inputs = sorted({fingerprint(f) for way in ways for f in dependencies[_object(way)]})
+        inputs = sorted({fingerprint(f) for way in ways for f in dependencies[object_of(way)]})
         commands = [way["command"] for way in ways]
         stamp = passed / cache.digest(_without_checkout((settings, commands)), inputs)
         if not stamp.exists():

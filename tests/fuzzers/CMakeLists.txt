@@ -6,22 +6,22 @@ set(fuzzers control grants names packages_list)
 if(NOT SANITIZE MATCHES "address")
     list(TRANSFORM fuzzers APPEND _fuzzer.cpp)
     add_library(fuzzer_sources OBJECT ${fuzzers})
-    target_link_libraries(fuzzer_sources PRIVATE sdcardfs_ext)
+    target_link_libraries(fuzzer_sources PRIVATE sdcardfs_ext_control)
     return()
 endif()
 
 # With coverage, which the daemon does without.
 set(parsers
-    util/control_socket.cpp
-    util/files.cpp
-    util/unicode.cpp
     control/control_request.cpp
     policy/grants.cpp
     policy/names.cpp
     policy/packages_list.cpp
     policy/policy.cpp
     policy/text_file.cpp
-    policy/uid_grants.cpp)
+    policy/uid_grants.cpp
+    util/control_socket.cpp
+    util/files.cpp
+    util/unicode.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/sdcardfs-ext/")
 add_library(fuzzed STATIC ${parsers})
 target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}/sdcardfs-ext")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tools import build, soong
+from tools import build, layers, soong
 from tools.process import DevError, capture
 
 BLUEPRINT = "sdcardfs-ext/Android.bp"
@@ -43,6 +43,17 @@ def test_soong_and_cmake_compile_the_same_files(project, scratch_tree):
     scratch_tree.analyse(project)
     assert "sdcardfs-ext/daemon/main.cpp" in scratch_tree.sources()
     assert soong.drift(scratch_tree.sources(), soong.cmake_sources()) == []
+
+
+def test_each_layer_is_the_same_library_in_both_builds(project, scratch_tree):
+    scratch_tree.analyse(project)
+    in_soong, in_cmake = scratch_tree.objects(), soong.cmake_objects()
+    for layer in (name for level in layers.LAYERS for name in level):
+        pattern = rf"sdcardfs-ext/{layer}/(?!main\.)\w+(?<!_test)\.cpp"
+        folder = {name for name in project if re.fullmatch(pattern, name)}
+        assert folder
+        assert {source for source, o in in_soong if f"/libsdcardfs_ext_{layer}/" in o} == folder
+        assert {source for source, o in in_cmake if f"/sdcardfs_ext_{layer}.dir/" in o} == folder
 
 
 def test_drift_is_seen_in_both_directions(project, scratch_tree):
