@@ -21,14 +21,10 @@ namespace {
 constexpr uint32_t kArch = AUDIT_ARCH_X86_64;
 #elif defined(__aarch64__)
 constexpr uint32_t kArch = AUDIT_ARCH_AARCH64;
-#elif defined(__arm__)
-constexpr uint32_t kArch = AUDIT_ARCH_ARM;
-#elif defined(__i386__)
-constexpr uint32_t kArch = AUDIT_ARCH_I386;
 #elif defined(__riscv) && __riscv_xlen == 64
 constexpr uint32_t kArch = AUDIT_ARCH_RISCV64;
 #else
-#error "no seccomp architecture"
+#error "no seccomp architecture; the daemon is 64-bit only"
 #endif
 
 constexpr uint32_t kAllowed[] = {
@@ -43,23 +39,31 @@ constexpr uint32_t kAllowed[] = {
         __NR_exit,
         __NR_exit_group,
         __NR_faccessat,
+        __NR_fadvise64,
         __NR_fallocate,
         __NR_fchmod,
+        __NR_fchown,
+        __NR_fcntl,
         __NR_fdatasync,
         __NR_fgetxattr,
         __NR_flock,
         __NR_fremovexattr,
         __NR_fsetxattr,
+        __NR_fstat,
+        __NR_fstatfs,
         __NR_fsync,
+        __NR_ftruncate,
         __NR_futex,
         __NR_getcwd,
         __NR_getdents64,
         __NR_getpid,
         __NR_getppid,
         __NR_getrandom,
+        __NR_getrlimit,
         __NR_getsockopt,
         __NR_gettid,
         __NR_gettimeofday,
+        __NR_getuid,
         __NR_inotify_add_watch,
         __NR_inotify_init1,
         __NR_inotify_rm_watch,
@@ -68,10 +72,12 @@ constexpr uint32_t kAllowed[] = {
         __NR_lseek,
         __NR_madvise,
         __NR_mkdirat,
+        __NR_mmap,
         __NR_mount,
         __NR_mprotect,
         __NR_mremap,
         __NR_munmap,
+        __NR_newfstatat,
         __NR_openat,
         __NR_openat2,
         __NR_pipe2,
@@ -106,34 +112,6 @@ constexpr uint32_t kAllowed[] = {
         __NR_wait4,
         __NR_write,
         __NR_writev,
-#ifdef __LP64__
-        __NR_fadvise64,
-        __NR_fchown,
-        __NR_fcntl,
-        __NR_fstat,
-        __NR_fstatfs,
-        __NR_ftruncate,
-        __NR_getrlimit,
-        __NR_getuid,
-        __NR_mmap,
-        __NR_newfstatat,
-#else
-        __NR__llseek,
-        __NR_clock_gettime64,
-        __NR_fchown32,
-        __NR_fcntl64,
-        __NR_fstat64,
-        __NR_fstatat64,
-        __NR_fstatfs64,
-        __NR_ftruncate64,
-        __NR_futex_time64,
-        __NR_getuid32,
-        __NR_mmap2,
-        __NR_ppoll_time64,
-        __NR_rt_sigtimedwait_time64,
-        __NR_sigreturn,
-        __NR_utimensat_time64,
-#endif
 #ifdef __NR_access
         // What C libraries use where the architecture still has it.
         __NR_access,
@@ -153,15 +131,6 @@ constexpr uint32_t kAllowed[] = {
 #endif
 #ifdef __NR_faccessat2
         __NR_faccessat2,
-#endif
-#ifdef __arm__
-        __NR_arm_fadvise64_64,
-        __NR_recv,
-        __NR_send,
-#endif
-#ifdef __i386__
-        __NR_fadvise64_64,
-        __NR_socketcall,
 #endif
 };
 
@@ -209,12 +178,11 @@ std::vector<sock_filter> MakeFilter() {
 Result<void> EnterSandbox() {
     std::vector<sock_filter> filter = MakeFilter();
     const sock_fprog program = {static_cast<uint16_t>(filter.size()), filter.data()};
-    // Linux before 4.14 cannot log.
-    for (const unsigned long log : {SECCOMP_FILTER_FLAG_LOG, 0UL}) {
-        const unsigned long flags = SECCOMP_FILTER_FLAG_TSYNC | log;
-        if (syscall(__NR_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program) == 0) return {};
+    if (syscall(__NR_seccomp, SECCOMP_SET_MODE_FILTER,
+                SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_LOG, &program) != 0) {
+        return ErrnoError() << "cannot install the seccomp filter";
     }
-    return ErrnoError() << "cannot install the seccomp filter";
+    return {};
 }
 
 }  // namespace android::sdcardfs
