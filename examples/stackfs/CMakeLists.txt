@@ -12,7 +12,7 @@ add_executable(stackfs
     node_table.cpp
     stats.cpp)
 target_compile_definitions(stackfs PRIVATE _FILE_OFFSET_BITS=64)
-target_link_libraries(stackfs PRIVATE extfuse extfuse_loader fuse3::fuse3)
+target_link_libraries(stackfs PRIVATE extfuse extfuse_loader fuse3::fuse3 jsoncpp::jsoncpp)
 add_dependencies(stackfs stackfs.bpf)
 
 set_property(GLOBAL APPEND PROPERTY examples stackfs stackfs.bpf)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include <fcntl.h>
+#include <getopt.h>
 #include <linux/securebits.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -15,7 +16,6 @@
 
 #include <android-base/file.h>
 #include <android-base/parseint.h>
-#include <android-base/strings.h>
 
 #include "bpf/stackfs.h"
 #include "file_system.h"
@@ -29,7 +29,6 @@
 namespace android::stackfs {
 namespace {
 
-using base::ConsumePrefix;
 using base::ErrnoError;
 using base::Error;
 using base::Result;
@@ -57,35 +56,59 @@ struct Options {
     std::vector<std::string> paths;
 };
 
-Result<Options> ParseArguments(const std::vector<std::string_view>& arguments) {
+constexpr option kOptions[] = {
+        {"config", required_argument, nullptr, 'c'},
+        {"timeout", required_argument, nullptr, 't'},
+        {"bpf-object", required_argument, nullptr, 'b'},
+        {"foreground", no_argument, nullptr, 'f'},
+        {"stats", no_argument, nullptr, 's'},
+        {"help", no_argument, nullptr, 'h'},
+        {},
+};
+
+Result<Options> ParseArguments(int argc, char** argv) {
     Options options;
-    for (std::string_view argument : arguments) {
-        if (ConsumePrefix(&argument, "--config=")) {
-            const auto* name = std::ranges::find(kConfigNames, argument);
-            if (name == std::end(kConfigNames)) {
-                return Error() << "there is no configuration called '" << argument << "'";
+    opterr = 0;
+    // The leading dash keeps the arguments in order, and gives each operand as code 1.
+    for (int at = optind, code = 0; (code = getopt_long(argc, argv, "-:", kOptions, nullptr)) != -1;
+         at = optind) {
+        switch (code) {
+            case 1:
+                options.paths.emplace_back(optarg);
+                break;
+            case 'c': {
+                const auto* name = std::ranges::find(kConfigNames, std::string_view(optarg));
+                if (name == std::end(kConfigNames)) {
+                    return Error() << "there is no configuration called '" << optarg << "'";
+                }
+                options.config = static_cast<Config>(name - kConfigNames);
+                break;
             }
-            options.config = static_cast<Config>(name - kConfigNames);
-        } else if (ConsumePrefix(&argument, "--timeout=")) {
-            if (!base::ParseUint(std::string(argument), &options.timeout.emplace())) {
-                return Error() << "--timeout needs whole seconds, not '" << argument << "'";
-            }
-        } else if (ConsumePrefix(&argument, "--bpf-object=")) {
-            options.bpf_object = argument;
-        } else if (argument == "--foreground") {
-            options.foreground = true;
-        } else if (argument == "--stats") {
-            options.stats = true;
-        } else if (argument == "--help") {
-            options.help = true;
-            return options;
-        } else if (argument.starts_with("-")) {
-            return Error() << "unknown option '" << argument << "'";
-        } else {
-            options.paths.emplace_back(argument);
+            case 't':
+                if (!base::ParseUint(optarg, &options.timeout.emplace())) {
+                    return Error() << "--timeout needs whole seconds, not '" << optarg << "'";
+                }
+                break;
+            case 'b':
+                options.bpf_object = optarg;
+                break;
+            case 'f':
+                options.foreground = true;
+                break;
+            case 's':
+                options.stats = true;
+                break;
+            case 'h':
+                options.help = true;
+                return options;
+            case ':':
+                return Error() << argv[at] << " needs a value";
+            default:
+                return Error() << "unknown option '" << argv[at] << "'";
         }
     }
-    if (options.stats && arguments.size() != 2) return Error() << "--stats takes one MOUNTPOINT";
+    options.paths.insert(options.paths.end(), argv + optind, argv + argc);
+    if (options.stats && argc != 3) return Error() << "--stats takes one MOUNTPOINT";
     if (options.paths.size() != (options.stats ? 1 : 2)) {
         return Error() << (options.stats ? "no MOUNTPOINT given" : "give SOURCE and MOUNTPOINT");
     }
@@ -221,7 +244,7 @@ Result<void> Run(const Options& options) {
 int main(int argc, char** argv) {
     using namespace android::stackfs;
 
-    const auto options = ParseArguments({argv + 1, argv + argc});
+    const auto options = ParseArguments(argc, argv);
     if (!options.ok()) {
         std::cerr << "stackfs: " << options.error() << "\n" << kUsage;
         return 1;

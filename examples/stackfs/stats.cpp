@@ -6,10 +6,10 @@
 #include <linux/fuse.h>
 #include <sys/ioctl.h>
 
-#include <sstream>
 #include <utility>
 
 #include <android-base/unique_fd.h>
+#include <json/json.h>
 
 #include "config.h"
 
@@ -53,14 +53,12 @@ constexpr std::pair<fuse_opcode, const char*> kOpcodes[] = {
         {FUSE_IOCTL, "ioctl"},
 };
 
-std::string AsObject(const uint64_t (&counts)[EXTFUSE_OPCODES]) {
-    std::ostringstream json;
-    const char* separator = "";
+Json::Value AsObject(const uint64_t (&counts)[EXTFUSE_OPCODES]) {
+    Json::Value object(Json::objectValue);
     for (const auto& [opcode, name] : kOpcodes) {
-        if (counts[opcode] == 0) continue;
-        json << std::exchange(separator, ",") << '"' << name << "\":" << counts[opcode];
+        if (counts[opcode] != 0) object[name] = Json::UInt64{counts[opcode]};
     }
-    return "{" + json.str() + "}";
+    return object;
 }
 
 }  // namespace
@@ -78,11 +76,15 @@ base::Result<std::string> StatsAsJson(const std::string& path) {
     for (size_t i = 0; i < std::size(kernel); i++) {
         kernel[i] = stats.kernel.served[i] + stats.kernel.refused[i];
     }
-    std::ostringstream json;
-    json << R"({"config":")" << kConfigNames[stats.config] << R"(","pid":)" << stats.pid
-         << R"(,"requests":)" << AsObject(stats.requests) << R"(,"kernel":)" << AsObject(kernel)
-         << "}";
-    return json.str();
+    Json::Value json;
+    json["config"] = std::string(kConfigNames[stats.config]);
+    json["pid"] = stats.pid;
+    json["requests"] = AsObject(stats.requests);
+    json["kernel"] = AsObject(kernel);
+
+    Json::StreamWriterBuilder one_line;
+    one_line["indentation"] = "";
+    return Json::writeString(one_line, json);
 }
 
 }  // namespace android::stackfs

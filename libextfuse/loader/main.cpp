@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 
+#include <getopt.h>
+
 #include <iostream>
-#include <string_view>
-#include <vector>
 
 #include <android-base/logging.h>
 #include <android-base/parseint.h>
@@ -11,7 +11,6 @@
 
 namespace {
 
-using android::base::ConsumePrefix;
 using android::base::Error;
 using android::base::Result;
 using android::extfuse::LoadOptions;
@@ -19,23 +18,37 @@ using android::extfuse::LoadOptions;
 constexpr char kUsage[] =
         "usage: sdcardfs-ext-loader [--pin-dir=DIR] [--map-size=MAP=ENTRIES]... OBJECT\n";
 
-Result<LoadOptions> ParseArguments(const std::vector<std::string_view>& arguments) {
+constexpr option kOptions[] = {
+        {"pin-dir", required_argument, nullptr, 'p'},
+        {"map-size", required_argument, nullptr, 'm'},
+        {},
+};
+
+Result<LoadOptions> ParseArguments(int argc, char** argv) {
     LoadOptions options;
-    for (std::string_view argument : arguments) {
-        if (ConsumePrefix(&argument, "--pin-dir=")) {
-            options.pin_dir = argument;
-        } else if (ConsumePrefix(&argument, "--map-size=")) {
-            const auto fields = android::base::Split(std::string(argument), "=");
+    opterr = 0;
+    // The leading dash keeps the arguments in order, and gives each operand as code 1.
+    for (int at = optind, code = 0; (code = getopt_long(argc, argv, "-:", kOptions, nullptr)) != -1;
+         at = optind) {
+        if (code == 'p') {
+            options.pin_dir = optarg;
+        } else if (code == 'm') {
+            const auto fields = android::base::Split(optarg, "=");
             if (fields.size() != 2 ||
                 !android::base::ParseUint(fields[1], &options.map_sizes[fields[0]])) {
-                return Error() << "--map-size needs MAP=ENTRIES, not '" << argument << "'";
+                return Error() << "--map-size needs MAP=ENTRIES, not '" << optarg << "'";
             }
-        } else if (argument.starts_with("-") || !options.object.empty()) {
-            return Error() << "unexpected argument '" << argument << "'";
+        } else if (code == 1 && options.object.empty()) {
+            options.object = optarg;
+        } else if (code == ':') {
+            return Error() << argv[at] << " needs a value";
         } else {
-            options.object = argument;
+            return Error() << "unexpected argument '" << argv[at] << "'";
         }
     }
+    // What follows a "--".
+    if (optind < argc && options.object.empty()) options.object = argv[optind++];
+    if (optind < argc) return Error() << "unexpected argument '" << argv[optind] << "'";
     if (options.object.empty()) return Error() << "no OBJECT given";
     return options;
 }
@@ -43,7 +56,7 @@ Result<LoadOptions> ParseArguments(const std::vector<std::string_view>& argument
 }  // namespace
 
 int main(int argc, char** argv) {
-    const auto options = ParseArguments({argv + 1, argv + argc});
+    const auto options = ParseArguments(argc, argv);
     if (!options.ok()) {
         std::cerr << "sdcardfs-ext-loader: " << options.error() << "\n" << kUsage;
         return 1;

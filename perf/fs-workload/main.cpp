@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,6 +43,22 @@ constexpr char kUsage[] =
         "  --rename-in=DIR   In each turn of another process, it renames a file there\n"
         "\n"
         "Workloads, and what each counts as an operation:\n";
+
+constexpr option kOptions[] = {
+        {"dir", required_argument, nullptr, 0},
+        {"root", required_argument, nullptr, 0},
+        {"rename-in", required_argument, nullptr, 0},
+        {"files", required_argument, nullptr, 0},
+        {"files-per-dir", required_argument, nullptr, 0},
+        {"file-size", required_argument, nullptr, 0},
+        {"io-size", required_argument, nullptr, 0},
+        {"threads", required_argument, nullptr, 0},
+        {"millis", required_argument, nullptr, 0},
+        {"uid", required_argument, nullptr, 0},
+        {"pid", required_argument, nullptr, 0},
+        {"latency", no_argument, nullptr, 'l'},
+        {},
+};
 
 struct Options {
     std::string_view command;
@@ -104,7 +121,7 @@ Result<const Workload*> FindWorkload(std::string_view name) {
 
 Result<void> Check(const Options& options) {
     if (options.command == "watch") {
-        if (!options.watched || !*options.watched) return Error() << "watch needs -- COMMAND";
+        if (!*options.watched) return Error() << "watch needs -- COMMAND";
         return {};
     }
     if (options.workloads.empty()) return Error() << "no workload given";
@@ -117,30 +134,35 @@ Result<void> Check(const Options& options) {
     return {};
 }
 
-Result<Options> Parse(char* const* args) {
+// `args` starts with the command, where getopt_long() expects the program's name.
+Result<Options> Parse(int count, char* const* args) {
     if (!*args) return Error() << "no command given";
     Options options;
-    options.command = *args++;
+    options.command = *args;
     if (options.command != "prepare" && options.command != "run" && options.command != "watch") {
         return Error() << "unknown command '" << options.command << "'";
     }
-    for (; *args && !options.watched; args++) {
-        const std::string_view arg = *args;
-        if (arg == "--") {
-            options.watched = args + 1;
-        } else if (arg == "--latency") {
+    opterr = 0;
+    // The leading dash keeps the arguments in order, and gives each operand as code 1.
+    for (int at = optind, code = 0, index = 0;
+         (code = getopt_long(count, args, "-:", kOptions, &index)) != -1; at = optind) {
+        if (code == 0) {
+            const std::string flag = std::string("--") + kOptions[index].name;
+            if (auto r = SetOption(options, flag, optarg); !r.ok()) return r.error();
+        } else if (code == 'l') {
             options.params.latency = true;
-        } else if (arg.starts_with("-")) {
-            const size_t equals = std::min(arg.find('='), arg.size());
-            const std::string_view value = arg.substr(std::min(equals + 1, arg.size()));
-            if (auto r = SetOption(options, arg.substr(0, equals), value); !r.ok())
-                return r.error();
-        } else {
-            auto workload = FindWorkload(arg);
+        } else if (code == 1) {
+            auto workload = FindWorkload(optarg);
             if (!workload.ok()) return workload.error();
             options.workloads.push_back(*workload);
+        } else if (code == ':') {
+            return Error() << args[at] << " needs a value";
+        } else {
+            return Error() << "unknown option '" << args[at] << "'";
         }
     }
+    // What follows a "--".
+    options.watched = args + optind;
     if (auto r = Check(options); !r.ok()) return r.error();
     return options;
 }
@@ -239,13 +261,13 @@ Result<int> Execute(const Options& options) {
     return EXIT_SUCCESS;
 }
 
-int Main(char* const* args) {
+int Main(int count, char* const* args) {
     if (*args && (std::string_view(*args) == "--help" || std::string_view(*args) == "-h")) {
         fputs(kUsage, stdout);
         for (const Workload& each : Workloads()) printf("  %-13s %s\n", each.name, each.operation);
         return EXIT_SUCCESS;
     }
-    const auto options = Parse(args);
+    const auto options = Parse(count, args);
     if (!options.ok()) {
         fprintf(stderr, "fs-workload: %s; see fs-workload --help\n",
                 options.error().message().c_str());
@@ -260,6 +282,6 @@ int Main(char* const* args) {
 }  // namespace
 }  // namespace android::fs_workload
 
-int main(int, char** argv) {
-    return android::fs_workload::Main(argv + 1);
+int main(int argc, char** argv) {
+    return android::fs_workload::Main(argc - 1, argv + 1);
 }

@@ -2,6 +2,7 @@
 
 #include "options.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 
 #include <algorithm>
@@ -17,6 +18,18 @@ using base::Error;
 using base::Result;
 
 namespace {
+
+constexpr option kOptions[] = {
+        {"obb", required_argument, nullptr, 0},
+        {"loose", required_argument, nullptr, 0},
+        {"size", required_argument, nullptr, 0},
+        {"assets", required_argument, nullptr, 0},
+        {"seed", required_argument, nullptr, 0},
+        {"uid", required_argument, nullptr, 0},
+        // Optional, so that we can say what is wrong with a value.
+        {"json", optional_argument, nullptr, 0},
+        {},
+};
 
 struct Syntax {
     Command command;
@@ -85,25 +98,31 @@ Result<Options> ParseOptions(std::span<const std::string> args) {
     auto syntax = FindSyntax(args[0]);
     if (!syntax.ok()) return syntax.error();
     options.command = syntax->command;
-    for (size_t i = 1; i < args.size(); i++) {
-        const size_t equals = args[i].find('=');
-        const std::string flag = args[i].substr(0, equals);
+
+    // The command stands where getopt_long() expects the program's name.
+    std::vector<std::string> copies(args.begin(), args.end());
+    std::vector<char*> argv;
+    for (std::string& copy : copies) argv.push_back(copy.data());
+    const int argc = static_cast<int>(argv.size());
+    argv.push_back(nullptr);
+
+    optind = 0;
+    opterr = 0;
+    for (int at = 1; at < argc; at = optind) {
+        int index = 0;
+        const int code = getopt_long(argc, argv.data(), "+:", kOptions, &index);
+        const std::string flag = code == 0 ? std::string("--") + kOptions[index].name
+                                           : args[at].substr(0, args[at].find('='));
         if (std::find(syntax->flags.begin(), syntax->flags.end(), flag) == syntax->flags.end()) {
             return Error() << args[0] << " does not take '" << flag << "'";
         }
         if (flag == "--json") {
-            if (equals != std::string::npos) return Error() << "--json takes no value";
+            if (optarg != nullptr) return Error() << "--json takes no value";
             options.json = true;
             continue;
         }
-        std::string value;
-        if (equals != std::string::npos) {
-            value = args[i].substr(equals + 1);
-        } else if (++i < args.size()) {
-            value = args[i];
-        }
-        if (value.empty()) return Error() << flag << " needs a value";
-        if (auto r = SetValue(options, flag, value); !r.ok()) return r.error();
+        if (code != 0 || *optarg == '\0') return Error() << flag << " needs a value";
+        if (auto r = SetValue(options, flag, optarg); !r.ok()) return r.error();
     }
     if (auto r = CheckPaths(options); !r.ok()) return r.error();
     return options;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
+#include <getopt.h>
+
 #include <algorithm>
 #include <iostream>
 #include <vector>
-
-#include <android-base/strings.h>
 
 #include "sdcardctl/print.h"
 #include "util/control_socket.h"
@@ -44,23 +44,36 @@ struct Invocation {
     bool json = false;
 };
 
-Result<Invocation> Parse(const std::vector<std::string>& arguments) {
+constexpr option kOptions[] = {
+        {"json", no_argument, nullptr, 'j'},
+        {"uid", required_argument, nullptr, 'u'},
+        {},
+};
+
+Result<Invocation> Parse(int argc, char** argv) {
     Invocation call;
-    bool in_options = true;
-    for (size_t i = 0; i < arguments.size(); i++) {
-        std::string_view argument = arguments[i];
-        if (!in_options || !argument.starts_with("--")) {
-            call.operands.emplace_back(argument);
-        } else if (argument == "--") {
-            in_options = false;
-        } else if (argument == "--json") {
-            call.json = true;
-        } else if (argument == "--uid") {
-            call.uid = i + 1 < arguments.size() ? arguments[++i] : "";
-        } else if (base::ConsumePrefix(&argument, "--uid=")) {
-            call.uid = argument;
-        } else {
-            return Error() << "unknown option " << argument;
+    opterr = 0;
+    while (optind < argc) {
+        // There are no short options, so a PATH may start with one dash.
+        const std::string_view argument = argv[optind];
+        if (!argument.starts_with("--")) {
+            call.operands.emplace_back(argv[optind++]);
+            continue;
+        }
+        switch (getopt_long(argc, argv, "+:", kOptions, nullptr)) {
+            case 'j':
+                call.json = true;
+                break;
+            case 'u':
+                call.uid = optarg;
+                break;
+            case -1:
+                while (optind < argc) call.operands.emplace_back(argv[optind++]);
+                break;
+            case ':':
+                return Error() << argument << " needs a value";
+            default:
+                return Error() << "unknown option " << argument;
         }
     }
     if (call.operands.empty()) return Error() << "no command given";
@@ -167,12 +180,13 @@ Result<void> Run(const Invocation& call) {
     }
 }
 
-int Main(const std::vector<std::string>& arguments) {
-    if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
+int Main(int argc, char** argv) {
+    const std::string_view first = argc > 1 ? argv[1] : "";
+    if (first == "--help" || first == "-h") {
         std::cout << kUsage;
         return 0;
     }
-    const auto call = Parse(arguments);
+    const auto call = Parse(argc, argv);
     if (!call.ok()) {
         std::cerr << "sdcardctl: " << call.error() << " (see --help)\n";
         return 1;
@@ -186,5 +200,5 @@ int Main(const std::vector<std::string>& arguments) {
 }  // namespace android::sdcardfs
 
 int main(int argc, char** argv) {
-    return android::sdcardfs::Main({argv + 1, argv + argc});
+    return android::sdcardfs::Main(argc, argv);
 }
