@@ -10,7 +10,7 @@
 
 #include "sdcard_gate.h"
 
-/* For all mounts together.  Beyond this, verdicts come from the daemon. */
+/* For all mounts together.  Beyond this, checks fall back to the daemon. */
 #define SDCARD_MAX_FACTS	65536
 #define SDCARD_RELEASE_BATCH	32
 
@@ -20,9 +20,9 @@ struct sdcard_key {
 };
 
 /*
- * A program cannot walk a map without a callback, which Soong's stripping rules
- * out.  So a mount's entries form a chain that starts at the all-zero fact, and
- * a withdrawn fact keeps its entry until the mount ends.
+ * bpf_for_each_map_elem() needs a subprogram, and Soong strips what it takes to
+ * link one.  So that a mount's entries can be deleted when it ends, they form a
+ * list that starts at the all-zero fact.  A withdrawn fact stays in it, as 0.
  */
 struct sdcard_entry {
 	struct sdcard_fact next;
@@ -84,7 +84,7 @@ EXTFUSE_CALLBACK(sdcard_derive)
 		return -ENAMETOOLONG;
 	name.len = len;
 
-	/* Only the daemon can find out which file such a name reaches */
+	/* It may be an alias, which only the daemon can resolve */
 	if (!sdcard_name_is_plain(&name))
 		return EXTFUSE_SERVER;
 
@@ -134,7 +134,7 @@ EXTFUSE_CALLBACK(sdcard_request)
 		return ctx->opcode == FUSE_GETATTR ? sdcard_getattr(ctx) :
 						     EXTFUSE_BACKING;
 
-	/* The daemon has none of these, but ordinary writes and opens ask */
+	/* Unsupported, but ordinary writes and opens send them */
 	switch (ctx->opcode) {
 	case FUSE_GETXATTR:
 	case FUSE_LISTXATTR:
@@ -177,7 +177,7 @@ static __sdcard_inline int sdcard_store(__u64 conn_id,
 	return err;
 }
 
-/* While facts are lost, a missing entry proves nothing */
+/* While this is set, a missing entry is SDCARD_UNKNOWN and not "no such fact" */
 static __sdcard_inline int sdcard_set_facts_lost(struct extfuse_ctx *ctx, bool lost)
 {
 	struct sdcard_config config = *sdcard_config_of(ctx);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
 /*
- * How the rules get their facts: from a map in the kernel, or from the daemon's
- * own tables.
+ * How the rules look up facts (see struct sdcard_fact): in a BPF map in the
+ * kernel, or in the daemon's own tables.
  */
 #ifndef SDCARD_ENV_H
 #define SDCARD_ENV_H

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
 /*
- * The verdict on an operation at the kernel's gate.  The daemon gives it too,
- * when the programs lack a fact.
+ * The gate is the BPF program that ExtFUSE runs to allow or refuse each
+ * operation.  This is its logic.  When the BPF map is full, access checks fall
+ * back to the daemon (EXTFUSE_ASK_GATE), which compiles the same code.
  */
 #ifndef SDCARD_GATE_H
 #define SDCARD_GATE_H
@@ -25,7 +26,7 @@ sdcard_gate_need(const struct extfuse_ctx *ctx)
 	case FUSE_LINK:		/* the daemon refuses them all */
 		return SDCARD_NEED_SEE;
 	case FUSE_ACCESS:
-		/* A change to a directory is judged next, with the entry's name */
+		/* A create or unlink is checked next, with the entry's name */
 		if (ctx->type == SDCARD_TYPE_DIR && !(flags & EXTFUSE_F_QUERY))
 			flags &= ~EXTFUSE_F_WRITE;
 		break;
@@ -66,7 +67,7 @@ static __sdcard_inline int sdcard_gate_view(struct sdcard_env *env,
 	} else if (ctx->opcode == FUSE_READDIR) {
 		return 0;
 	}
-	/* Changes to a directory have had their FUSE_ACCESS */
+	/* For a create or unlink, FUSE_ACCESS has checked the directory */
 	if (!wanted || !ctx->uid)
 		return 0;
 
@@ -86,7 +87,7 @@ static __sdcard_inline int sdcard_gate_errno(struct sdcard_env *env,
 					     const struct sdcard_config *config,
 					     const struct extfuse_ctx *ctx)
 {
-	/* Truncating a file that is open for writing is no more than writing */
+	/* ftruncate(): the file was checked when it was opened for writing */
 	if (ctx->flags & EXTFUSE_F_FILE)
 		return 0;
 	if (config->view != SDCARD_PER_UID)

@@ -35,14 +35,17 @@ enum sdcard_table {
 	SDCARD_FOLDER_GRANTS,	/* folder name and app id -> further grant */
 };
 
-/* What the rules may want to know.  Fields that the table has no use for are 0. */
+/*
+ * A fact is one entry in those tables, such as "com.example.game has app id
+ * 10057".  This is its key.  Fields that the table does not use are 0.
+ */
 struct sdcard_fact {
 	__u64 name;
 	__u32 uid;
 	__u32 table;
 };
 
-/* The value of a fact that this side cannot look up; it never grants access */
+/* A fact that may have been lost from a full map; it never grants access */
 #define SDCARD_UNKNOWN		0xffffffffU
 
 enum sdcard_view {
@@ -63,7 +66,7 @@ struct sdcard_config {
 	__u64 hash_key[2];
 	__u32 daemon_uid;
 	__u8 default_grant;
-	/* From a fact that the programs had no room for, to SDCARD_ALL_SENT */
+	/* Set when a fact does not fit in the map; SDCARD_ALL_SENT clears it */
 	__u8 facts_lost;
 	__u8 view;
 	__u8 view_flags;
@@ -83,10 +86,10 @@ struct sdcard_update {
 	__u32 padding;
 };
 
-/* In place of a message's table: the programs have taken every fact there is */
+/* In place of a message's table: every fact has been sent, and has fitted */
 #define SDCARD_ALL_SENT		0xffffffffU
 
-/* The number changes with any type in these headers */
+/* Raise the number whenever a type in these headers changes */
 #define SDCARD_OPS_NAME		"sdcardfs_ext_2"
 
 enum sdcard_need {

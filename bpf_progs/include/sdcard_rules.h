@@ -3,8 +3,9 @@
  * The access rules of a per-uid mount.  The BPF programs and the daemon both
  * compile this file, and differ only in where they keep the facts.
  *
- * A verdict depends on the file's own tag alone.  That is enough because
- * whoever may not see a directory may see nothing in it, with the same errno.
+ * Only the file's own tag is checked, not its ancestors'.  So a new rule must
+ * keep this true: whoever may not see a directory may see nothing in it, and
+ * gets the same errno.
  */
 #ifndef SDCARD_RULES_H
 #define SDCARD_RULES_H
@@ -36,7 +37,7 @@ static __sdcard_inline __u32 sdcard_grant_of(struct sdcard_env *env,
 	return grant > folder ? grant : folder;
 }
 
-/* For an app, in what is not its own */
+/* For an app, outside its own package's directories */
 static __sdcard_inline enum sdcard_rule
 sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 		   __u32 uid, const struct extfuse_tag *tag,

@@ -94,8 +94,8 @@ sdcard_child_zone(enum sdcard_zone parent, const struct sdcard_name *name)
 }
 
 /*
- * The tag of @name in a directory.  This goes by spelling: a name that is not
- * plain must first be replaced by that of the file it reaches.
+ * The tag of @name in a directory.  This looks only at the text, so a name that
+ * fails sdcard_name_is_plain() must first be replaced by the file's real name.
  */
 static __sdcard_inline struct extfuse_tag
 sdcard_child_tag(const struct extfuse_tag *parent,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
 /*
- * The owners and modes that sdcard's views show, and that carry their policy.
+ * A view is one of sdcard's mounts in /mnt/runtime: default, read, write or
+ * full.  The owners and modes that it shows, worked out here, decide access.
  */
 #ifndef SDCARD_VIEW_H
 #define SDCARD_VIEW_H
@@ -26,7 +27,7 @@ static __sdcard_inline __u32 sdcard_view_umask(const struct sdcard_config *confi
 		0027 : 0022;
 }
 
-/* No class has a right that the one before it lacks */
+/* The group gets no bit that the owner lacks, nor others one the group lacks */
 static __sdcard_inline struct sdcard_owner
 sdcard_view_owner(struct sdcard_env *env, const struct sdcard_config *config,
 		  const struct extfuse_tag *tag, __u32 lower_mode)

@@ -76,7 +76,7 @@ int FileSystem::ReplyAttributes(fuse_req_t req, const Node& node) const {
 }
 
 int FileSystem::Getattr(fuse_req_t req, Node& node, fuse_file_info* /*file*/) {
-    // In MDOpt the node has lost its slot.
+    // In MDOpt a request only gets here if another node has taken this one's slot in the map.
     cache_.UpdateAll(node);
     return ReplyAttributes(req, node);
 }

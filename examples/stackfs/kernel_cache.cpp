@@ -55,7 +55,8 @@ template <typename Record>
 void Send(const extfuse::Binding& binding, const Record& record) {
     static_assert(sizeof(record) <= EXTFUSE_CONTROL_MAX);
     const auto sent = binding.Control(std::as_bytes(std::span(&record, 1)));
-    // Programs that are gone answer nothing. Any others would go on with the old record.
+    // Detached programs answer nothing, so that error is harmless. After any other they would keep
+    // answering from the old record.
     if (!sent.ok()) CHECK_EQ(sent.error(), ENOLINK) << "the BPF programs refused an update";
 }
 

@@ -148,7 +148,7 @@ Result<extfuse::PrivatePrograms> LoadAndBind(const Options& options, const extfu
     extfuse::MapSizes map_sizes;
     if (options.config == Config::kAllOpt) {
         bind.root_fd = file_system->root().get();
-        // No place differs from another, so the kernel need derive no tags.
+        // stackfs has no gate, so every file can inherit the root's tag.
         bind.root_tag.flags = EXTFUSE_TAG_INHERIT;
         bind.data[STACKFS_BACKED] = 1;
         bind.data[STACKFS_TIMEOUT] = options.timeout.value_or(kDefaultTimeout);

@@ -59,7 +59,7 @@ int FileSystem::ReplyEntry(fuse_req_t req, unique_fd fd, fuse_file_info* file) {
     entry.entry_timeout = entry_timeout_;
     entry.attr_timeout = attr_timeout_;
     if ((file ? fuse_reply_create(req, &entry, file) : fuse_reply_entry(req, &entry)) != 0) {
-        // The kernel did not take the reply, so it will send no forget and no release.
+        // The kernel did not take the reply, so it will send no FUSE_FORGET and no FUSE_RELEASE.
         nodes_.Forget(node->id, 1);
         if (file != nullptr) close(OpenFile::Descriptor(file->fh));
     }

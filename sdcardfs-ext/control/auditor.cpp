@@ -37,7 +37,7 @@ Result<void> Send(borrowed_fd client, const extfuse::Event& event) {
     return SendMessage(client, message);
 }
 
-// A slow client blocks only this thread, while the source drops and counts.
+// A slow client blocks only this thread. Meanwhile the source drops events, and counts them.
 Result<void> Forward(EventSource& source, borrowed_fd client) {
     TRY(SetControlTimeout(client, 0));
     TRY(SendMessage(client, Json::Value(Json::objectValue)));

@@ -44,9 +44,10 @@ Result<Json::Value> ExplainPath(const ControlTarget& target, const ControlReques
     return explanation;
 }
 
-// Null if the command has answered by itself.
+// Gives null for `audit`, whose thread sends the reply.
 Result<Json::Value> Execute(const ControlTarget& target, const Client& client) {
-    // Before reading, so that an app cannot make us wait. Any answer would tell it about others.
+    // Apps are refused before we read, so that none can make us wait. Even `status` would tell an
+    // app about other apps.
     if (client.uid >= SDCARD_AID_APP_START && client.uid != target.connection.spec().uid) {
         return Error() << "permission denied: uid " << client.uid << " may not control this mount";
     }

@@ -57,7 +57,8 @@ void GrantManager::Start() {
 }
 
 Result<void> GrantManager::Resume() {
-    // The last process may have been half way through its updates, so all are sent again.
+    // The last process may have died half way through its updates. Marking every fact as unknown
+    // makes Apply() send them all again.
     Facts unknown;
     const std::string_view sent = facts_sent_.Load().value_or("");
     for (size_t at = 0; at < sent.size(); at += sizeof(sdcard_fact)) {
@@ -68,7 +69,8 @@ Result<void> GrantManager::Resume() {
     policy_.SetFacts(std::move(unknown));
 
     uid_grants_ = TRY(ParseUidGrants(grants_in_force_.Load().value_or("")));
-    // It may have stored a grant that it never applied or confirmed.
+    // The last process may have died after storing a grant and before applying it. The client got
+    // no reply, so undo it.
     if (settings_.per_uid && LoadUidGrants(StorePath()).value_or(uid_grants_) != uid_grants_)
         Store();
     if (const auto list = last_good_list_.Load()) packages_ = ParsePackagesList(*list).packages;
@@ -109,7 +111,8 @@ void GrantManager::Store() const {
 
 Facts GrantManager::CurrentFacts() const {
     UidGrants grants = uid_grants_;
-    // With no list to say whose these uids are now, a stored grant can only take away.
+    // Without packages.list, a uid may belong to another app by now. So a stored grant can lower
+    // its level, but not raise it above the default.
     if (!packages_) {
         for (auto& [uid, grant] : grants) {
             if (!grant.packages.empty())

@@ -14,7 +14,8 @@
 
 namespace android::sdcardfs {
 
-// Keeps the facts in step with packages.list and the grants. For one thread.
+// Turns packages.list and the grants into facts (see sdcard_policy.h), and keeps them current. For
+// one thread.
 class GrantManager {
   public:
     struct Settings {
@@ -50,7 +51,7 @@ class GrantManager {
     // Stores and applies the grant, or does neither. SDCARD_GRANT_UNSET withdraws it.
     Result<void> Grant(uid_t uid, sdcard_grant level);
 
-    // Those that the sink has been told.
+    // The facts in force.
     Facts CurrentFacts() const;
     std::vector<std::string> GrantedFolders() const;
     size_t package_count() const { return packages_ ? packages_->size() : 0; }
@@ -72,7 +73,8 @@ class GrantManager {
 
     Checkpoint<kMaxTextFileSize> last_good_list_;
     Checkpoint<kMaxTextFileSize> grants_in_force_;
-    // Every fact that the sink may hold a value for.
+    // The key of every fact that may be in the BPF map, so that the next serving process can
+    // withdraw those that no longer hold.
     Checkpoint<4 * kMaxTextFileSize> facts_sent_;
 };
 

@@ -73,7 +73,7 @@ std::string Covers::Target(const std::string& folder) const {
     return folder == "." ? spec_.onto : spec_.onto + "/" + folder;
 }
 
-// The mount table has whichever spelling was looked up first.
+// Ignores case, since /proc/self/mountinfo shows whichever spelling was looked up first.
 bool Covers::IsMounted(const std::vector<MountInfo>& mounts, const std::string& path) const {
     return std::ranges::any_of(mounts, [&](const MountInfo& mount) {
         return mount.source == spec_.source && base::EqualsIgnoreCase(mount.mount_point, path);
@@ -86,7 +86,7 @@ size_t Covers::placed() const {
             spec_.folders, [&](const auto& folder) { return IsMounted(mounts, Target(folder)); });
 }
 
-// Each step looks a path up in our own mount.
+// Each step resolves a path in our own mount, and so runs in a child process.
 Result<void> Covers::Place(const std::string& folder) const {
     const auto found = RunInChildProcess([this] {
         const auto from = FindMount(spec_.from);
@@ -161,7 +161,7 @@ bool Covers::Restore() {
     bool missing = false;
     for (const std::string& folder : spec_.folders) {
         if (state_->removed || IsMounted(*mounts, Target(folder))) continue;
-        // First, so that whoever sees the cover again also sees it counted.
+        // Counted before mount(), so that `status` never shows the cover back but not yet counted.
         state_->restored++;
         if (Place(folder).ok()) {
             LOG(INFO) << "put the cover back on " << Target(folder);
@@ -173,7 +173,7 @@ bool Covers::Restore() {
     return missing;
 }
 
-// It starts with a look, for what an earlier process may have missed.
+// Restores first, in case a cover was detached while no serving process ran.
 void Covers::Watch() {
     for (bool missing = Restore(); !state_->removed; missing = Restore()) {
         pollfd change = {mount_table_.get(), POLLPRI, 0};

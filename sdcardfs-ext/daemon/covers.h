@@ -16,8 +16,8 @@ namespace android::sdcardfs {
 // that names its line.
 Result<std::vector<std::string>> ParseCovers(std::string_view text);
 
-// Bind mounts that put folders of our mount over the same folders of MediaProvider's. The kernel
-// detaches one whenever MediaProvider invalidates the entry under it.
+// A cover is a bind mount of a folder of our mount over the same folder of MediaProvider's. The
+// kernel detaches it whenever MediaProvider invalidates the dentry under it.
 class Covers {
   public:
     struct Spec {
@@ -36,8 +36,8 @@ class Covers {
     Result<void> Prepare();
     // May block on MediaProvider.
     Result<void> PlaceAll() const;
-    // Keeps them there, from a thread that needs this object until the process ends. It takes them
-    // down when our own mount goes.
+    // Starts a thread that puts detached covers back, and removes all of them when our own mount
+    // goes. It needs this object until the process ends.
     Result<void> Keep();
     void Remove();
 

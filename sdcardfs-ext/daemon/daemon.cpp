@@ -23,7 +23,7 @@
 namespace android::sdcardfs {
 namespace {
 
-// Nothing tells when a full map has room again: another mount has ended, or memory is free.
+// No event says that a full BPF map has room again, as it may after another mount ends. So poll.
 constexpr std::chrono::milliseconds kRefillInterval = std::chrono::seconds(10);
 
 Result<unique_fd> CatchStopSignals() {
@@ -83,7 +83,7 @@ Result<int> Daemon::Run(Launcher* launcher) {
     };
     Result<int> status = supervise();
     Unmount();
-    // The last process may have ended between the two steps of a rename.
+    // The last process may have ended between the two steps of a case-only rename.
     for (const auto& connection : connections_) connection->recovery().SettleChanges();
     return status;
 }
@@ -98,7 +98,7 @@ Result<void> Daemon::SetUp() {
     return Mount();
 }
 
-// The daemon leaves its working directory, and its stored grants go by the source's path.
+// Makes paths absolute: the daemon changes to /, and names its stored grants after the source.
 Result<void> Daemon::ResolvePaths() {
     const auto source = FindMount(options_.source);
     if (!source.ok()) return Error() << "cannot use source " << source.error();
@@ -176,7 +176,7 @@ Result<void> Daemon::Mount() {
     grants_->Start();
     TRY(PrepareCovers());
 
-    // In this order, because vold takes the last view for the sign that all are there.
+    // In this order, because vold waits only for the last view to appear.
     for (const auto& connection : connections_) TRY(connection->Attach());
     for (MountPoint& point : mount_points_) point.EndClaim();
     return {};
@@ -208,19 +208,19 @@ Result<void> Daemon::Serve(Launcher* launcher) {
     };
     Result<void> served = serve();
     supervisor_.NoteStopping();
-    // While there are threads to answer whatever that takes.
+    // Unmounting can send requests, so do it while our threads still answer them.
     Unmount();
     return served;
 }
 
-// Nothing is served until all of it is done, since views share the lower tree.
+// Finishes for every connection before any is served, since the views share the lower tree.
 Result<void> Daemon::Resume() {
     for (const auto& connection : connections_) connection->recovery().SettleChanges();
     TRY(supervisor_.CloseLeftovers(volume_->registry.Descriptors()));
     TRY(grants_->Resume());
     const Facts facts = grants_->CurrentFacts();
     for (const auto& connection : connections_) {
-        // The last process may have died before it could note a lost fact.
+        // The last process may have died after the map overflowed, and before it recorded that.
         connection->programs().Refill(facts);
         connection->recovery().ResumeOpenFiles();
         TRY(connection->session().Resend());

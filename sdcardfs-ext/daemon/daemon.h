@@ -17,8 +17,8 @@
 
 namespace android::sdcardfs {
 
-// The supervisor sets this up, and each serving process continues from its own copy. Only their
-// main threads may call.
+// The supervisor sets this object up, and each serving process continues from its own copy. Only
+// their main threads may call.
 class Daemon {
   public:
     explicit Daemon(Options options);

@@ -19,7 +19,7 @@ namespace {
     char ready = 0;
     if (TEMP_FAILURE_RETRY(read(pipe.get(), &ready, 1)) == 1) _exit(0);
 
-    // A child that exits has given its reason.
+    // A child that exited has logged its reason. One that was killed could not.
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && WIFSIGNALED(status)) {
         LOG(ERROR) << "the daemon died while starting: " << strsignal(WTERMSIG(status));

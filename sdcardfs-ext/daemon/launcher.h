@@ -6,7 +6,7 @@
 
 namespace android::sdcardfs {
 
-// The process that was launched, as seen from the daemon.
+// The process that vold or a shell started. It waits until the daemon serves, and then exits.
 class Launcher {
   public:
     // Returns in a child process. The parent exits with 0 on Release(), and with 1 if the child
@@ -15,7 +15,8 @@ class Launcher {
 
     // Leaves the caller's session and working directory.
     static void Detach();
-    // Also lets go of any stream that a caller might wait on.
+    // Also points the standard streams at /dev/null, so that a caller who reads them sees the end.
+    // Standard error stays if it is a regular file.
     void Release();
 
   private:

@@ -30,7 +30,8 @@ void Log(base::LogId /*id*/, base::LogSeverity severity, const char* /*tag*/, co
         const int priority = severity == base::WARNING ? LOG_WARNING : LOG_ERR;
         openlog("sdcardfs-ext", LOG_PID, LOG_DAEMON);
         syslog(severity < base::WARNING ? LOG_INFO : priority, "%s", message);
-        // A socket that stayed open would be inherited by serving processes, which may close it.
+        // Serving processes share the descriptor table, and CloseLeftovers() could close a socket
+        // that stayed open.
         closelog();
     }
 }

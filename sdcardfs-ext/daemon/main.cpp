@@ -15,7 +15,7 @@
 namespace android::sdcardfs {
 namespace {
 
-// Or else /dev/fuse could become standard error, and be written to or replaced.
+// If descriptor 2 were closed, /dev/fuse could get that number, and be logged to or replaced.
 void OpenStandardStreams() {
     int fd = 0;
     while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO) {

@@ -21,7 +21,7 @@ namespace {
 
 bool IsDead(const MountInfo& mount) {
     if (!mount.IsOurs()) return false;
-    // The socket first, since a daemon that is only stopped would block the second test.
+    // Try the socket first, since access() would block on a daemon that is only stopped.
     if (ConnectToControl(mount.source).ok()) return false;
     return access(mount.mount_point.c_str(), F_OK) != 0 && errno == ENOTCONN;
 }
@@ -49,7 +49,8 @@ constexpr std::pair<sdcard_view, const char*> kViews[] = {
         {SDCARD_VIEW_FULL, "full"},
 };
 
-// Anybody who can read a directory can lock it, so failing must not keep storage from mounting.
+// Anybody who can read a directory can flock() it. So after 3 s go on without the lock, rather than
+// let an app keep storage from mounting.
 unique_fd TryToLock(const std::string& directory, int operation) {
     using namespace std::chrono_literals;
     unique_fd fd(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -72,7 +73,7 @@ Result<MountPoint> MountPoint::Claim(const std::string& path, const std::string&
                                      sdcard_view view) {
     MountPoint point;
     point.view_ = view;
-    // Or two daemons could both find it free.
+    // Without this lock, two daemons could both find the mount point free.
     point.claim_ = TryToLock(base::Dirname(path), LOCK_EX);
     point.path_ = TRY(FindFree(path));
     if (IsWithin(point.path_, source)) {

@@ -18,7 +18,7 @@ class MountPoint {
     static Result<MountPoint> Claim(const std::string& path, const std::string& source,
                                     sdcard_view view);
 
-    // Lets the next daemon claim a directory beside this one, or find this one busy.
+    // Unlocks the parent directory, once the mount is attached.
     void EndClaim() { claim_.reset(); }
 
     // Absolute.

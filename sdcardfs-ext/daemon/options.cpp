@@ -70,7 +70,7 @@ constexpr std::pair<int, std::string Options::*> kPathOptions[] = {
         {kCoverRoot, &Options::cover_root},
 };
 
-// The largest id is the kernel's "no id".
+// To setresuid() and chown(), (uid_t)-1 means "leave as it is".
 constexpr uint32_t kMaxId = std::numeric_limits<uint32_t>::max() - 1;
 constexpr uint32_t kMaxUser = kMaxId / SDCARD_AID_USER_OFFSET;
 

@@ -23,7 +23,7 @@ struct Options {
     uint8_t view_flags = 0;
     bool unshared_obb = false;
     bool derive_gid = false;
-    // Whose the source is, unless it has a directory for each user.
+    // The Android user that the source belongs to, unless it has a directory for each.
     uint32_t user = 0;
     std::string source;
     std::string label;
@@ -36,7 +36,7 @@ struct Options {
     std::string covers;
     std::string cover_root;
     sdcard_grant default_grant = SDCARD_GRANT_NONE;
-    // The best that can be had, if unset.
+    // If unset, the best that the kernel offers.
     std::optional<Tier> tier;
     bool foreground = false;
     bool help = false;

@@ -18,8 +18,8 @@ inline constexpr bool kOnAndroid = true;
 inline constexpr bool kOnAndroid = false;
 #endif
 
-// The best tier that a value of kAccelProperty allows. It is for vold to act on "off", by not
-// starting us; a daemon that is started all the same, to serve the views, accelerates nothing.
+// The best tier that a value of kAccelProperty allows. With "off", vold does not start a per-uid
+// mount; a daemon that still runs, to serve the views, takes the none tier.
 Tier TierCap(std::string_view value);
 
 // On Android, waits a bounded time for bpfloader to finish.

@@ -15,12 +15,13 @@
 namespace android::sdcardfs {
 namespace {
 
-// AID_PACKAGE_INFO may read packages.list. Only a member of the other two can make directories that
-// hand those groups down.
+// AID_PACKAGE_INFO (1032) may read packages.list. The other two are needed because chmod() clears
+// the set-gid bit unless the caller is in the directory's group.
 constexpr std::array<gid_t, 3> kGroups = {1032, SDCARD_AID_EXT_DATA_RW, SDCARD_AID_EXT_OBB_RW};
 
-// Apps own their lower directories on Android 11 and later; mounting and passthrough need the
-// last. Never CAP_SYS_RESOURCE, which would take apps' writes past quotas and into reserved blocks.
+// The first three are for lower directories that apps own, as on Android 11 and later. Mounting and
+// passthrough need CAP_SYS_ADMIN. Never CAP_SYS_RESOURCE, which would take apps' writes past quotas
+// and into reserved blocks.
 constexpr uint32_t kKept =
         1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_SYS_ADMIN;
 

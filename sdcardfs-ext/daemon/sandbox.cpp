@@ -144,7 +144,8 @@ sock_filter Load(uint32_t offset) {
     return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset);
 }
 
-// Goes on if the loaded word passes `test`, and else skips instructions.
+// Runs the next instruction if the loaded word passes `test`, and otherwise jumps over `skip`
+// instructions.
 sock_filter If(uint16_t test, uint32_t value, uint8_t skip) {
     return BPF_JUMP(static_cast<uint16_t>(BPF_JMP | BPF_K | test), value, 0, skip);
 }
@@ -165,7 +166,8 @@ std::vector<sock_filter> MakeFilter() {
         filter.insert(filter.end(), {If(BPF_JEQ, call, 4), Load(offsetof(seccomp_data, args)), test,
                                      then, otherwise});
     };
-    // C libraries fall back from clone3, whose flags we cannot see.
+    // seccomp cannot read clone3()'s flags, so that gets ENOSYS, and C libraries fall back to
+    // clone().
     by_first_argument(__NR_clone, If(BPF_JSET, kNewNamespaces, 1), kRefuse, kAllow);
     // For the log.
     by_first_argument(__NR_socket, If(BPF_JEQ, AF_UNIX, 1), kAllow, kRefuse);

@@ -6,9 +6,9 @@
 
 namespace android::sdcardfs {
 
-// Limits every thread to the system calls that serving needs. Any other fails with ENOSYS and is
-// logged by the kernel: killing the daemon over a C library's new habit would cost users their
-// storage.
+// Installs a seccomp filter on every thread. A system call that serving does not need fails with
+// ENOSYS and is logged by the kernel. It does not kill: a C library that starts to use a new call
+// would then take users' storage away.
 Result<void> EnterSandbox();
 
 }  // namespace android::sdcardfs

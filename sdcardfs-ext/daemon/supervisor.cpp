@@ -109,17 +109,19 @@ Result<int> Supervisor::Await(pid_t server) {
 Result<int> Supervisor::Run(const Server& server, bool may_restart) {
     const sigset_t signals = AwaitedSignals();
     sigprocmask(SIG_BLOCK, &signals, nullptr);
-    // Whoever started us may have been ignoring it, which leaves no status to wait for.
+    // Our parent may have left SIGCHLD ignored, and then waitpid() would get no status.
     std::signal(SIGCHLD, SIG_DFL);
     pid_ = getpid();
     own_fds_ = TRY(OpenDescriptors());
 
     RateLimit deaths(5s);
-    // A request that crashes the process is resent to the next, however slow that is to start.
+    // A request that crashes the process is resent to the next one. A slow device could loop on it
+    // for ever without reaching the limit above.
     RateLimit crashes(10min);
     for (;; restarts_++) {
         const int status = TRY(Await(TRY(Spawn(server))));
-        // A crash handler may end the process with a status, but announces nothing first.
+        // An exit while serving counts as a crash: a crash handler may call _exit(), but not
+        // NoteStopping().
         if (WIFEXITED(status) && *phase_ != kServing) return WEXITSTATUS(status);
         if (*phase_ == kStopping) return 0;
 
@@ -148,7 +150,7 @@ Result<void> Supervisor::CloseLeftovers(std::vector<int> kept) const {
     kept.insert(kept.end(), own_fds_.begin(), own_fds_.end());
     std::ranges::sort(kept);
     for (const int fd : TRY(OpenDescriptors())) {
-        // Not close(), which bionic may check against the owners that this process knows.
+        // Not close(): bionic's fdsan would abort if it thought that a unique_fd owns the number.
         if (!std::ranges::binary_search(kept, fd)) syscall(__NR_close, fd);
     }
     return {};

@@ -15,9 +15,8 @@ namespace android::sdcardfs {
 
 // Runs the serving process, and another whenever that is killed or crashes.
 //
-// Each starts as a copy of this process, so with connections that are set up, and shares its
-// descriptor table, so that whatever it opens outlives it. It must close no descriptor that it
-// started with.
+// Each is a clone(CLONE_FILES) of this process. So it starts with the connections set up, and
+// whatever it opens outlives it. It must close no descriptor that it started with.
 class Supervisor {
   public:
     using Server = std::function<Result<void>()>;

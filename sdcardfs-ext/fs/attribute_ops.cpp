@@ -26,8 +26,8 @@ void AttributeOps::ReplyAttributes(const Request& request, const struct stat& lo
 
 ErrnoOr<void> AttributeOps::GetAttributes(Request& request, NodeId id,
                                           fuse_file_info* /*file*/) const {
-    // For a file this may be fstat() on a descriptor from another process. Any other caller has
-    // been checked on the way here.
+    // A file is not checked, since this may be fstat() on a descriptor that another process passed
+    // on. A stat() by path has been checked at its FUSE_LOOKUP.
     const bool is_directory = S_ISDIR(TRY(nodes.LowerIdOf(id)).type);
     if (!is_directory) checker.Note(request, FUSE_GETATTR, id);
     const Tag tag = TRY(is_directory ? checker.Check({request, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
@@ -38,7 +38,7 @@ ErrnoOr<void> AttributeOps::GetAttributes(Request& request, NodeId id,
     return {};
 }
 
-// Owner and mode are not the caller's to set, and as on the platform that is no error.
+// chmod() and chown() succeed and change nothing, as on stock Android.
 ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct stat* attr,
                                           int to_set, fuse_file_info* file) const {
     const auto asked = [to_set](int flags) { return (to_set & flags) != 0; };
@@ -83,14 +83,15 @@ ErrnoOr<void> AttributeOps::Access(Request& request, NodeId id, int mask) const 
     return {};
 }
 
-// A link that somebody put in the lower tree can be listed and removed, but leads nowhere.
+// A symbolic link that somebody put in the lower tree can be listed and removed, but not followed.
 ErrnoOr<void> AttributeOps::ReadLink(Request& /*request*/, NodeId /*id*/) const {
     return Fail(EPERM);
 }
 
-// Android's kernels ask this for each open and inotify watch, and give the events to the file at
-// the path in the reply. They follow links on the way, which an app can put in its own lower
-// directories at any moment. So the path has only one name after a descriptor of ours.
+// Android's kernels send FUSE_CANONICAL_PATH for each open and inotify watch, and put the watch on
+// the path in the reply. They follow symbolic links in it, which an app can put in its own lower
+// directories at any moment. So the reply is /proc/self/fd/N/NAME, with no directory that an app
+// could swap.
 ErrnoOr<void> AttributeOps::CanonicalPath(Request& request, NodeId id) const {
     TRY(checker.Check({request, kPrecheck, SDCARD_NEED_READ}, id));
     const NodeOpener::Place place = TRY(opener.PlaceOf(id));

@@ -19,7 +19,7 @@ ErrnoOr<fuse_entry_param> CreateOps::MakeEntry(
 
     const uint64_t dir_ino = TRY(nodes.LowerIdOf(parent)).ino;
     const WriterLock lock(inode_locks.Directory(dir_ino));
-    // Any spelling may have been made since the kernel's lookup.
+    // The name may have been created since the kernel's FUSE_LOOKUP, perhaps in another case.
     const auto found = lower.Find(dir, name);
     if (!found.ok() && found.error() != ENOENT) return Fail(found.error());
     if (found.ok() && (!changes.AlreadyMade(request) || found->name != name)) return Fail(EEXIST);
@@ -100,8 +100,8 @@ ErrnoOr<void> CreateOps::MakeDirectory(Request& request, NodeId parent, const ch
     return {};
 }
 
-// Links would give a file two places, and so two verdicts. The checks come first so that a hidden
-// name gives the same error in every tier.
+// Both kinds of link get EPERM, since they would let one file be reached under two places' rules.
+// The check comes first, so that a hidden name gives ENOENT in every tier.
 ErrnoOr<void> CreateOps::Symlink(Request& request, const char* /*target*/, NodeId parent,
                                  const char* name) const {
     TRY(checker.CheckName({request, FUSE_SYMLINK, SDCARD_NEED_RELINK}, parent, name));

@@ -55,7 +55,8 @@ ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset
         used += needed;
         return true;
     });
-    // After some entries, the next request meets the error. A removed directory is just empty.
+    // If some entries were read, send them, and let the next request meet the error. ENOENT is for
+    // a removed directory, which lists as empty.
     if (!read.ok() && used == 0 && read.error() != ENOENT) return Fail(read.error());
     buffer.resize(used);
     return buffer;
@@ -115,7 +116,7 @@ ErrnoOr<void> DirectoryOps::ListPlus(Request& request, NodeId id, size_t size, o
         return fuse_add_direntry_plus(request.req, buffer, room, entry.d_name, &param, next);
     };
 
-    // An entry grows about fourfold on the way.
+    // A fuse_direntplus is about four times the size of a dirent64.
     const std::vector<char> buffer = TRY(FillBuffer(dir, size, offset, size / 4, add));
     if (fuse_reply_buf(request.req, buffer.data(), buffer.size()) != 0) {
         for (const NodeId node : counted) entries.Forget(node, 1);

@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 
 // Nothing tells us when a lock is released in the lower tree.
 constexpr auto kRetryInterval = 20ms;
-// close() does not wait for the release that ends a flock or an open file description's lock. So
-// for this long after one, a caller that finds the lock taken is given time before it is refused.
+// close() does not wait for the FUSE_RELEASE that ends a flock() or F_OFD_SETLK lock. So for this
+// long after a close(), a conflicting caller is retried before it gets EAGAIN.
 constexpr auto kReleaseDelay = 500ms;
 constexpr ptrdiff_t kMaxWaitersPerUid = 256;
 
@@ -74,7 +74,8 @@ ErrnoOr<void> FileLocks::Try(const Claim& claim) {
         if (claim.range.l_type == F_UNLCK) return {};
         holder = TRY(Add(claim));
     }
-    // The kernel gives a new open file the owner id of one whose release may be yet to come.
+    // The kernel can reuse an owner id before the old file's FUSE_RELEASE arrives. Move the lock to
+    // the new handle, so that the release does not end it.
     registry_.SetHandle(&holder->second.held, claim.by.handle);
     return Lock(claim.kind, *holder->second.held.fd, claim.range);
 }
@@ -96,8 +97,8 @@ ErrnoOr<struct flock> FileLocks::Test(const Claim& claim) {
     struct flock found = TRY(Conflict(*fd, claim.range));
     if (found.l_type == F_UNLCK || found.l_pid > 0) return found;
 
-    // The lower file system knows no process for our locks. Its holder is the one who cannot see
-    // it.
+    // We hold these as F_OFD_SETLK locks, which have no pid. To find the holder, ask through each
+    // holder's descriptor: F_OFD_GETLK does not report a descriptor's own lock.
     found.l_pid = 0;
     for (auto [it, end] = holders_.equal_range(claim.by.lower_ino); it != end; ++it) {
         if (it == own || it->second.kind != FdRegistry::kRecordLocks) continue;

@@ -15,9 +15,9 @@
 
 namespace android::sdcardfs {
 
-// flock and fcntl locks, for the tiers in which the kernel would keep them by node. They are taken
-// on the lower file, through a descriptor for each owner, so they hold against other views, other
-// spellings and the lower tree, and outlive the serving process. Any thread may call.
+// flock() and fcntl() locks, for the tiers without ExtFUSE. They are taken on the lower file,
+// through a descriptor for each owner. So they hold against other views, other spellings and the
+// lower tree, and outlive the serving process. Any thread may call.
 class FileLocks {
   public:
     struct Claim {
@@ -37,11 +37,11 @@ class FileLocks {
 
     // The lock that is in the way, as F_GETLK gives it.
     ErrnoOr<struct flock> Test(const Claim& claim);
-    // Replies to `req`, from another thread if it has to wait. So no number of waiters holds up
-    // the request that they wait for.
+    // Replies to `req`. If it has to wait, a separate thread does that, so waiters cannot use up
+    // the threads that the unlock needs.
     void Set(fuse_req_t req, const Claim& claim, bool wait);
 
-    // For a close() by `by.owner`, and for the end of the open file `by.handle`.
+    // For FUSE_FLUSH, which is a close() by `by.owner`, and for the FUSE_RELEASE of `by.handle`.
     void Flush(const FdRegistry::Record& by);
     void Release(const FdRegistry::Record& by);
 
@@ -51,7 +51,7 @@ class FileLocks {
     struct Holder {
         FdRegistry::Kind kind;
         FdRegistry::Held held;
-        // Until then its release may be on the way.
+        // Its file has had a close(), so until this time a FUSE_RELEASE may be on the way.
         Clock::time_point closing_until;
     };
     // By lower inode.

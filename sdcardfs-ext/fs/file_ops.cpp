@@ -18,7 +18,7 @@ namespace {
 // Below this, copying is cheaper than the two more system calls.
 constexpr size_t kWorthSplicing = size_t{16} * 1024;
 
-// The kernel takes a short reply for the end of the file.
+// Retries short reads, since the kernel takes a short reply to FUSE_READ for the end of the file.
 ErrnoOr<void> ReplyByCopy(const Request& request, borrowed_fd fd, off_t offset, size_t size) {
     std::vector<char>& buffer = *request.scratch;
     if (buffer.size() < size) buffer.resize(size);
@@ -35,7 +35,7 @@ ErrnoOr<void> ReplyByCopy(const Request& request, borrowed_fd fd, off_t offset, 
     return {};
 }
 
-// A short count would reach the app as one, which it does not expect while there is room.
+// Retries short writes, which apps do not expect while the disk has room.
 ErrnoOr<uint64_t> WriteAll(borrowed_fd fd, std::string_view data, off_t offset, int flags) {
     size_t done = 0;
     while (done < data.size()) {
@@ -106,7 +106,8 @@ ErrnoOr<void> FileOps::Write(Request& request, NodeId id, const char* data, size
                              off_t offset, fuse_file_info* file) const {
     checker.Note(request, FUSE_WRITE, id);
     const SharedFd fd = TRY(opener.OpenOrShare(id, O_RDWR));
-    // The kernel's idea of the end is out of date if the file has grown by another name.
+    // For O_APPEND, ignore `offset`: the kernel's size is stale if the file has grown through
+    // another spelling, another view or the lower tree.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
     data_path.OnChange(id, offset, append ? 0 : static_cast<off_t>(size));
     const uint64_t count = TRY(append ? Append(request, id, *fd, {data, size})

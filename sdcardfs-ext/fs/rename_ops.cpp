@@ -21,7 +21,8 @@ ErrnoOr<void> RenameAt(const Intent::End& from, const Intent::End& to, unsigned 
                              to.lower_name.c_str(), flags));
 }
 
-// Should the power fail while the file has this name, its owner can still recognise it.
+// The temporary name for a case-only rename: NAME.renaming-NUMBER, so that the owner can still
+// recognise the file after a power cut.
 FixedName DetourTo(std::string_view name) {
     constexpr size_t kKeptBytes = 200;
     size_t kept = std::min(name.size(), kKeptBytes);
@@ -62,7 +63,8 @@ bool FinishRespelling(const Intent& intent) {
     return respelled.ok() || respelled.error() == ENOENT;
 }
 
-// Two hard links, which only the lower tree can have, are not two spellings.
+// Whether both names are one directory entry. Two hard links, which only the lower tree can have,
+// are not.
 ErrnoOr<bool> IsRespelling(borrowed_fd dir, const LowerEntry& from, borrowed_fd new_dir,
                            const LowerEntry& to) {
     if (from.st.st_ino != to.st.st_ino) return false;
@@ -128,7 +130,7 @@ ErrnoOr<Intent> RenameOps::PlanRename(const Move& move) const {
         intent.kind = Intent::kRespell;
         intent.detour = DetourTo(move.to.name);
     } else if (target.ok()) {
-        // Replacing a file under its own spelling is what keeps this one atomic step.
+        // Keep the target's spelling: renaming over "a.txt" as "A.TXT" would take two steps.
         to.lower_name = target->name;
     }
     intent.from = changes.EndOf(move.from.dir, {move.from.parent, move.from.name, source.name});
@@ -143,7 +145,7 @@ ErrnoOr<void> RenameOps::RenameLower(Move* move) const {
     const DirectoryPairLock lock(inode_locks.Directory(from_ino), inode_locks.Directory(to_ino));
 
     const Intent intent = TRY(PlanRename(*move));
-    // An open that has looked the old file up must still get it.
+    // A FUSE_OPEN that has already looked up the replaced file must still get it.
     const Intent::End* const kept = intent.kind == Intent::kRename ? &intent.to : nullptr;
     const auto rename = [&]() -> ErrnoOr<void> {
         TRY(intent.kind == Intent::kRespell ? Respell(intent)
@@ -154,7 +156,8 @@ ErrnoOr<void> RenameOps::RenameLower(Move* move) const {
     auto renamed = changes.Apply(move->request, intent, kept, rename);
     if (renamed.ok() || renamed.error() != EXDEV) return renamed;
 
-    // The directory is of another project.
+    // EXDEV: the target directory has FS_XFLAG_PROJINHERIT and another project id. Give the file
+    // that id, and try again.
     move->prepared = true;
     const QuotaAssigner::Name from = move->NameAt(move->from, intent.from.lower_name.c_str());
     const QuotaAssigner::Name to = move->NameAt(move->to, intent.to.lower_name.c_str());
@@ -173,13 +176,14 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
                                 NodeId new_parent, const char* new_name, unsigned int flags) const {
     const bool done = changes.AlreadyMade(request);
     if (!done) {
-        // A hidden target comes first, as it does when the gate refuses its lookup.
+        // Check the target's visibility first. In the bpf tier its lookup fails before the rename
+        // is checked, and every tier must give the same errno.
         TRY(checker.CheckName({request, kPrecheck, SDCARD_NEED_SEE}, new_parent, new_name));
         const Operation operation = {request, FUSE_RENAME, SDCARD_NEED_RELINK};
         const Tag tag = TRY(checker.CheckName(operation, parent, name));
         const Tag new_tag = TRY(checker.CheckName(operation, new_parent, new_name));
         TRY(changes.CheckSpelling(new_parent, new_name));
-        // Files moved there would be hidden under the shared directory.
+        // Files moved to the user's own Android/obb would be hidden by the shared one.
         if (shared_obb.Replaces(tag) || shared_obb.Replaces(new_tag)) return Fail(EBUSY);
         if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
         TRY(nodes.Admit(request.uid));
@@ -193,7 +197,7 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
     move.to.dir = TRY(opener.Open(new_parent, O_PATH));
     if (!done) TRY(RenameLower(&move));
 
-    // With no lock held, since a tree can take long.
+    // No lock is held, since changing the owners of a whole tree can take long.
     const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
         const auto found = lower.Find(side.dir, side.name);
         if (!found.ok()) return;

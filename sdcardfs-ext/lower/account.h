@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Whom the lower file system charges for a file. Android reads its storage statistics from quotas.
+// A lower file's account is the owner, group, mode and project id that it should have. Android
+// reads its storage statistics from the quotas on those.
 
 #pragma once
 
@@ -24,7 +25,7 @@ enum class Layout : uint8_t {
 
 struct Place {
     Tag tag = {};
-    // A package's directory itself, and its "cache" or what is in that.
+    // Whether it is a package's directory itself, and whether it is in that directory's "cache".
     bool package_top = false;
     bool in_cache = false;
 
@@ -38,7 +39,7 @@ struct Account {
     std::optional<gid_t> gid;
     std::optional<mode_t> mode;
     std::optional<uint32_t> project;
-    // Whether a directory hands its project down.
+    // FS_XFLAG_PROJINHERIT, for a directory.
     std::optional<bool> inherits_project;
     // A directory's, as an extended attribute. Empty for none.
     std::optional<std::string> default_acl;

@@ -40,7 +40,7 @@ void CaseIndex::TakeEvents() {
                                            [](const auto& entry) { return entry.second.watch; });
         if (dir == directories_.end()) return;
 
-        // An event without a name is the end of the directory.
+        // An event without a name, such as IN_IGNORED, means that the directory is gone.
         if (event.len == 0 || dir->second.names.size() >= dir->second.limit) {
             Drop(dir);
         } else {

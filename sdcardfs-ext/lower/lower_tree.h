@@ -54,10 +54,11 @@ class LowerTree {
     // Finds `name` itself, or else a name that is the same but for ASCII case.
     ErrnoOr<LowerEntry> Find(borrowed_fd dir, const char* name) const;
 
-    // Only the latter. Gives ENOENT at once where the file system would find it by itself.
+    // Looks only for a name in another case. Gives ENOENT at once if the file system folds case
+    // itself.
     ErrnoOr<std::string> FindOtherCase(borrowed_fd dir, const char* name) const;
 
-    // Frees what only serves speed.
+    // Frees the case index.
     void DropCaches() const { case_index_->Clear(); }
 
   private:

@@ -21,7 +21,7 @@ constexpr char kAccessAcl[] = "system.posix_acl_access";
 constexpr char kDefaultAcl[] = "system.posix_acl_default";
 constexpr size_t kMaxAclSize = 1024;
 
-// Of a call that records part of an account, the errors that its caller should hear of.
+// For the result of fchown() and the like. Passes on only the errors that the app should see.
 ErrnoOr<void> CheckRecorded(long result) {
     const int error = result < 0 ? errno : 0;
     if (error == EDQUOT || error == ENOSPC || error == EIO) return Fail(error);
@@ -88,8 +88,8 @@ ErrnoOr<Account> QuotaAssigner::AccountAt(std::string_view path, bool is_directo
     Account account = AccountOf(settings_.layout, place,
                                 {path.substr(path.rfind('/') + 1), is_directory, appid});
 
-    // Any writer may make Android/media/<package>. Its owner must not say whether that is
-    // installed.
+    // Any app with write access may create Android/media/<package>. The directory's owner must not
+    // reveal whether that package is installed.
     if (settings_.owners_show && sdcard_zone_of(&place.tag) == SDCARD_ZONE_MEDIA_PACKAGE &&
         IsAppUid(caller) && appid != caller % SDCARD_AID_USER_OFFSET) {
         const Account unknown = AccountOf(settings_.layout, place, {"", is_directory, {}});
@@ -179,7 +179,7 @@ ErrnoOr<bool> QuotaAssigner::Resettle(borrowed_fd dir, const char* name, const s
                                       uid_t caller) const {
     const struct stat found = TRY(lower_.StatChild(dir, name));
     const bool is_directory = S_ISDIR(found.st_mode);
-    // A file with another name is in another place too.
+    // A file with a second hard link is in another place too, so leave it alone.
     if (!is_directory && (!S_ISREG(found.st_mode) || found.st_nlink != 1)) return false;
 
     Account account = TRY(AccountAt(path, is_directory, caller));
@@ -194,7 +194,7 @@ ErrnoOr<bool> QuotaAssigner::Resettle(borrowed_fd dir, const char* name, const s
     const unique_fd file = TRY(OpenChild(dir, name));
     const struct stat st = TRY(Stat(file));
     if (st.st_ino != found.st_ino || !IsKind(st, is_directory)) return false;
-    // It may name the app that the file has left.
+    // The ACL may still give access to the app whose directory the file has left.
     if (settings_.layout == Layout::kByProject) fremovexattr(file.get(), kAccessAcl);
     if (const auto applied = Apply(file, st, account); !applied.ok()) {
         LOG(DEBUG) << "a moved file keeps its account: " << strerror(applied.error());
@@ -202,8 +202,8 @@ ErrnoOr<bool> QuotaAssigner::Resettle(borrowed_fd dir, const char* name, const s
     return is_directory;
 }
 
-// By path from the top, which takes the same few descriptors at any depth and cannot leave the
-// tree.
+// Opens each directory by its path from `top`, which needs only a few descriptors at any depth and
+// cannot leave the tree.
 void QuotaAssigner::ResettleBelow(const Name& top) const {
     constexpr size_t kBatch = 8192;
     // Depth first, so the parent of each is a prefix of the one path that is kept.

@@ -11,8 +11,9 @@
 
 namespace android::sdcardfs {
 
-// Gives lower files the account of their place. Only a full quota or disk, or an I/O error, fails a
-// call: what the lower file system cannot record is left out. Any thread may call.
+// Gives lower files the owner, mode and project id of their place; see account.h. Only EDQUOT,
+// ENOSPC and EIO fail a call: what the lower file system cannot record is left out. Any thread may
+// call.
 class QuotaAssigner {
   public:
     struct Settings {
@@ -41,8 +42,8 @@ class QuotaAssigner {
     // For a file that has just been made.
     ErrnoOr<void> Assign(const Name& name, bool is_directory) const;
 
-    // A directory that hands its project down admits no file of another. This gives the file at
-    // `name` the project of `new_dir`, and returns what it had.
+    // rename() into a directory with FS_XFLAG_PROJINHERIT gives EXDEV for a file of another
+    // project. This gives the file at `name` the project id of `new_dir`, and returns its old one.
     ErrnoOr<uint32_t> PrepareMove(const Name& name, borrowed_fd new_dir) const;
     void UndoMove(const Name& name, uint32_t project) const;
 
@@ -64,7 +65,7 @@ class QuotaAssigner {
     const Tagger& tagger_;
     const Policy& policy_;
     const Settings settings_;
-    // Until the lower file system says otherwise.
+    // Cleared at the first EOPNOTSUPP or ENOTTY.
     mutable std::atomic<bool> has_projects_ = true;
 };
 

@@ -16,7 +16,8 @@ Tagger::Tagger(const LowerTree& lower, const Tag& root, const HashKey& key,
     user_dir_names_.insert(user_dir_names_.begin(), "Android");
 }
 
-// The kernel's questions name no node, but each zone whose entries differ is one directory.
+// Finds a directory by its tag, since EXTFUSE_ASK_TAG names no node. That works because a tag
+// without EXTFUSE_TAG_INHERIT belongs to exactly one directory.
 ErrnoOr<unique_fd> Tagger::OpenDirectory(const Tag& tag) const {
     const sdcard_zone zone = sdcard_zone_of(&tag);
     std::vector<std::string> path;

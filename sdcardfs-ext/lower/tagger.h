@@ -11,8 +11,9 @@
 
 namespace android::sdcardfs {
 
-// Gives tags by the identity of the lower file, so that no spelling of a name gets another verdict
-// than the file it reaches. Any thread may call.
+// Works out a file's tag (see sdcard_tag.h). For a name that may be an alias, such as "ANDROI~1" on
+// FAT, it compares lower inode numbers, so that no spelling escapes the rules of the file it
+// reaches. Any thread may call.
 class Tagger {
   public:
     // `folders` are the top-level folders that some grant names. `lower` must outlive this.
@@ -25,8 +26,8 @@ class Tagger {
     // `path` is relative to the lower root, and has no "." or ".." in it.
     ErrnoOr<Tag> OfPath(std::string_view path) const;
 
-    // Whether `name` has the tag of a special directory only as an alias. Where the lower file
-    // system sees no alias in it, creating it would make a second such directory.
+    // Whether `name` is an alias of a special directory's, as "Android." is. If the lower file
+    // system sees two names there, creating it would make a second directory with the same tag.
     bool IsSpecialAlias(const Tag& parent, std::string_view name) const;
 
   private:

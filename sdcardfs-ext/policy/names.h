@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// The shared name functions, for strings. A name must have at most NAME_MAX bytes.
+// The functions of sdcard_name.h and sdcard_tag.h, for C++ strings. A name must have at most
+// NAME_MAX bytes.
 
 #pragma once
 

@@ -26,7 +26,7 @@ namespace {
 // Any id outside the apps' range would do.
 constexpr uint32_t kNobody = 9999;
 
-// The value that gives the least.
+// The value of this fact that allows the least.
 uint32_t Least(const sdcard_fact& fact) {
     return fact.table == SDCARD_OWNERS ? kNobody : SDCARD_GRANT_NONE;
 }
@@ -58,7 +58,7 @@ std::vector<sdcard_update> Policy::SetFacts(Facts facts) {
     }
     facts_ = std::move(facts);
 
-    // Withdrawing an override uncovers what is below it, so that must be up to date by then.
+    // Removing a uid's grant exposes the app's and folder grants, so those must be updated first.
     std::vector<sdcard_update> updates;
     for (const auto& [fact, value] : changed) updates.push_back({fact, value, 0});
     const auto phase = [](const sdcard_update& update) {

@@ -34,7 +34,7 @@ inline constexpr gid_t kNoGroup = static_cast<gid_t>(-1);
 
 struct Caller {
     uid_t uid;
-    // A request has no list of groups, only this one.
+    // A FUSE request carries no supplementary groups.
     gid_t gid;
 };
 
@@ -60,7 +60,7 @@ class Policy {
     // For a view.
     sdcard_owner OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const;
 
-    // For what the BPF gate left to the daemon. Zero or a positive errno.
+    // For EXTFUSE_ASK_GATE, sent when the BPF map is full. Zero or a positive errno.
     int JudgeGate(const sdcard_config& config, const extfuse_ctx& ctx) const;
 
   private:

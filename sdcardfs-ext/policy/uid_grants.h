@@ -21,7 +21,8 @@ namespace android::sdcardfs {
 
 struct UidGrant {
     sdcard_grant level;
-    // Those that had the uid when it was last seen. The grant goes with the last of them.
+    // The packages that had the uid when it was last seen. The grant ends when none of them has it
+    // any more.
     std::set<std::string> packages;
 
     bool operator==(const UidGrant&) const = default;

@@ -140,11 +140,12 @@ struct Answer {
     Json::Value reply;
 };
 
-// Any request can be repeated, so one that a dying process took is put to the next.
+// Every request is safe to repeat, so after ECONNRESET ask the next serving process.
 Result<Answer> Ask(const std::string& source, const Json::Value& request) {
     for (int attempt = 1;; attempt++) {
         unique_fd socket = TRY(ConnectToControl(source));
-        // A daemon that refuses us hangs up without reading, but its reason follows the reset.
+        // A daemon that refuses us closes without reading. Its reason can be read after the
+        // ECONNRESET.
         std::ignore = SendMessage(socket, request);
         auto reply = ReceiveMessage(socket);
         if (!reply.ok() && reply.error().code() == ECONNRESET) reply = ReceiveMessage(socket);

@@ -20,7 +20,7 @@ Connection::Connection(Volume* volume, Spec spec, Tier tier)
     : volume_(*volume),
       spec_(std::move(spec)),
       tier_(tier),
-      // Nobody can guess it, and so take the control socket's name first.
+      // Random, so that no app can bind the control socket's name before us.
       source_(std::string(kSourcePrefix) +
               base::StringPrintf("%08x%08x", arc4random(), arc4random())),
       nodes_(LowerId::Of(volume->lower.root_stat())),

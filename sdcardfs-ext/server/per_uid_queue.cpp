@@ -6,7 +6,7 @@
 
 namespace android::sdcardfs {
 
-// Root has no queue, since the kernel's own requests, such as writeback, come in its name.
+// Root has no limit, since the kernel's own requests, such as writeback, come with uid 0.
 bool PerUidQueue::Enter(uid_t uid, std::span<const std::byte> request) {
     if (uid == 0) return true;
 

@@ -33,7 +33,7 @@ class PerUidQueue {
     };
 
     Mutex mutex_;
-    // Only those with a thread.
+    // Only for the uids that are being served.
     std::vector<Queue> queues_ GUARDED_BY(mutex_);
 };
 

@@ -25,11 +25,11 @@ constexpr int kMaxThreads = 8 * PerUidQueue::kThreadsPerUid;
 constexpr int kMaxIdleThreads = PerUidQueue::kThreadsPerUid;
 static_assert(PageCaches::kMaxWaiting < PerUidQueue::kThreadsPerUid);
 
-// Mapped by itself, so that its memory goes with its thread.
+// Has its own mmap(), so that the memory is returned when its thread ends.
 class Buffer {
   public:
-    // The kernel fails a request if its reader is killed while a page of the buffer is missing. So
-    // those that requests will reach are touched beforehand.
+    // If the reader is killed during a page fault in this buffer, the kernel fails the request with
+    // EIO instead of resending it. So touch the pages that requests will reach beforehand.
     explicit Buffer(bool for_data) {
         if (memory_ == MAP_FAILED) PLOG(FATAL) << "cannot map a request buffer";
         memset(memory_, 0, for_data ? kSize : 2 * kHeaderRoom);
@@ -40,7 +40,7 @@ class Buffer {
 
     ErrnoOr<std::span<std::byte>> Read(int device) const {
         ssize_t size = 0;
-        // ENOENT is for a request that was withdrawn.
+        // ENOENT means that the request was interrupted before we could read it.
         while ((size = read(device, memory_, kSize)) < 0) {
             if (errno != EINTR && errno != ENOENT) return Fail(errno);
         }
@@ -110,7 +110,7 @@ Result<std::unique_ptr<Session>> Session::Create(borrowed_fd device, TierSetup* 
 
 Result<void> Session::Resend() {
     const fuse_out_header notice = {sizeof(notice), FUSE_NOTIFY_RESEND, 0};
-    // A connection that has ended shows that at the first read.
+    // ENODEV means that the connection has ended, which the first read() will report.
     if (write(fuse_session_fd(session_), &notice, sizeof(notice)) < 0 && errno != ENODEV) {
         return ErrnoError() << "the kernel does not resend requests";
     }
@@ -148,7 +148,7 @@ void Session::Work() {
             eventfd_write(ended_.get(), 1);
             return;
         }
-        // Failing that, requests wait in the kernel.
+        // If no thread can be added, further requests wait in the kernel.
         if (--idle_threads_ == 0) std::ignore = AddThread();
 
         const uid_t uid = HeaderOf(*request).uid;

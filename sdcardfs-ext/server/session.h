@@ -19,7 +19,7 @@ namespace android::sdcardfs {
 
 // The requests of one kind that have reached the daemon, across restarts.
 struct RequestCounts {
-    // Bucket N counts those served in less than this, doubled N times. The last counts the rest.
+    // Bucket N counts those served in less than this times 2^N. The last counts the rest.
     static constexpr uint64_t kFirstBoundMicroseconds = 16;
     static constexpr size_t kBuckets = 16;
 
@@ -30,8 +30,8 @@ struct RequestCounts {
 
 // Reads the requests of one connection and hands them to its file system.
 //
-// libfuse's own loop would do, except that FUSE_INIT has to be answered before anything else is
-// set up, and that requests are to be counted, shared out by uid and known again when resent.
+// It has its own loop, since libfuse's cannot count requests, queue them by uid or recognise a
+// resent one.
 class Session {
   public:
     // Answers FUSE_INIT, with the flags that `tier` asks for.
@@ -44,8 +44,8 @@ class Session {
 
     fuse_session* get() const { return session_; }
 
-    // Whether the kernel can send again what a dead process had read. That takes Linux 6.9, or
-    // the ExtFUSE series.
+    // Whether the kernel has FUSE_NOTIFY_RESEND, to send again the requests that a dead process had
+    // read. That takes Linux 6.9, or the ExtFUSE series.
     bool can_resend() const { return can_resend_; }
     // Only before Start().
     Result<void> Resend();

@@ -13,7 +13,8 @@
 
 namespace android::sdcardfs {
 
-// Bytes for the next serving process, which finds the old ones or the new, whole. For one thread.
+// Saves bytes for the next serving process. After a kill during Save(), Load() gives either the old
+// or the new bytes, never a mixture. For one thread.
 template <size_t kCapacity>
 class Checkpoint {
   public:

@@ -19,9 +19,9 @@ namespace android::sdcardfs {
 // Stays open for its holder even if the file is released meanwhile.
 using SharedFd = std::shared_ptr<const unique_fd>;
 
-// The lower descriptors that the daemon holds between requests, and for whom. The descriptor table
-// outlives the serving process, and from this the next one learns what is in it. It also shares
-// the descriptors out. Any thread may call.
+// Records which lower descriptors the daemon holds between requests, and for whom. The descriptor
+// table outlives the serving process, and the next one learns from this what is in it. It also
+// limits how many each uid may hold. Any thread may call.
 class FdRegistry {
   public:
     static constexpr int kMaxDescriptors = 1 << 20;
@@ -29,7 +29,7 @@ class FdRegistry {
     enum Kind : uint8_t { kUnused, kOpenFile, kPin, kFlock, kRecordLocks };
 
     struct Record {
-        // Which connection's.
+        // An sdcard_view, which identifies the connection.
         uint8_t view = 0;
         bool writable = false;
         bool bypasses_cache = false;
@@ -50,14 +50,15 @@ class FdRegistry {
     // `limit` is how many descriptors the process can have.
     explicit FdRegistry(size_t limit);
 
-    // Gives EMFILE once `uid` holds as many as remain free, so that it can never take the last.
+    // Gives EMFILE once `uid` holds half of the descriptors that other uids have left free.
     ErrnoOr<void> Admit(uid_t uid) const;
     ErrnoOr<Held> Hold(Kind kind, unique_fd fd, const Record& record);
     void SetHandle(Held* held, uint64_t handle);
     // The descriptor is closed when its last holder lets go.
     void Drop(const Held& held);
 
-    // For a new process. It takes each kind over once, before it serves.
+    // For a new serving process, which calls Inherit() once for each kind and view before it
+    // serves.
     std::vector<int> Descriptors() const;
     std::vector<Held> Inherit(Kind kind, uint8_t view);
 

@@ -27,8 +27,8 @@ class FixedName {
     std::array<char, NAME_MAX + 1> bytes_ = {};
 };
 
-// A change that must not be made twice, with what it takes to find out whether it was made. Its
-// descriptors are still open for the next serving process.
+// A change that must not be made twice, with what it takes to find out whether it was made. The
+// next serving process can still use its descriptors.
 struct Intent {
     enum Kind : uint8_t { kMake, kRemove, kRename, kExchange, kRespell, kAppend };
 
@@ -51,7 +51,8 @@ struct Intent {
     uint64_t ino = 0;
     // Who renames it.
     uid_t uid = 0;
-    // For kRespell, the name that the file may have half way.
+    // For kRespell, which changes only the case of a name: the temporary name between its two
+    // steps.
     FixedName detour;
     // For kAppend: the file's size, and how much of the request is in it and still to come.
     uint64_t size = 0;
@@ -59,9 +60,9 @@ struct Intent {
     uint64_t left = 0;
 };
 
-// Remembers each such change on one connection until its request is answered, since the kernel
-// resends whatever a serving process left unanswered. Progress is zero for a change that was not
-// made, and otherwise 1, or a number of bytes.
+// Remembers each Intent on one connection until its request is answered. After a restart the kernel
+// resends unanswered requests, and a second mkdir() or append would be wrong. Progress is zero for
+// a change that was not made, and otherwise 1, or for an append the number of bytes.
 //
 // Any thread may call.
 class Journal {
@@ -78,7 +79,7 @@ class Journal {
     void Finish(Request& request);
 
   private:
-    // Far more than there are threads. A kill just after a reply leaves a slot taken for nothing.
+    // Far more than there are threads, since a kill between a reply and Finish() leaks a slot.
     static constexpr size_t kSlots = 512;
 
     enum State : uint8_t { kFree, kPending, kSettled };
@@ -97,7 +98,7 @@ class Journal {
 
     Shared<Memory> memory_;
     Mutex mutex_;
-    // By a request that this process is serving.
+    // The slots of the requests that this process is serving.
     std::bitset<kSlots> in_use_ GUARDED_BY(mutex_);
 };
 

@@ -49,7 +49,7 @@ void NodeStore::Tidy() {
     CompactCells();
 }
 
-// Seldom enough to cost a constant for each change, and before the holes use up the spare room.
+// Compacts seldom enough for a constant amortised cost, but before the holes use up the spare room.
 bool NodeStore::WorthCompacting() const {
     constexpr size_t kFewUnits = 4096;
     const size_t holes = memory_->cells_end - 1 - cell_budget_.held();
@@ -118,7 +118,7 @@ ErrnoOr<uint32_t> NodeStore::AllocateSlot() {
     }
     const uint32_t index = free_slots_.back();
     free_slots_.pop_back();
-    // The last node here must not be mistaken for the next.
+    // A new generation gives a new node id, so a stale id cannot reach this node.
     slot(index).generation = memory_->generations++;
     return index;
 }

@@ -14,13 +14,14 @@
 
 namespace android::sdcardfs {
 
-// Whose share of the table a node counts against, and how much of that share it may use.
+// The uid whose budget a new node counts against, and how strict the limit is.
 struct Payer {
     enum Need : uint8_t {
-        // Nobody has asked for the node yet, so it leaves room for those that they do ask for.
+        // For FUSE_READDIRPLUS, which may use only half of the free room, to leave some for
+        // lookups.
         kListed,
         kAsked,
-        // Admitted before the lower tree was changed, and so never refused.
+        // Admit() passed before the lower tree was changed, so it is not refused now.
         kAdmitted,
     };
 
@@ -53,14 +54,14 @@ class NodeStore {
         std::string_view name;
         std::string_view lower_name;
         bool unlinked;
-        // Whose share the node counts against.
+        // Whose budget the node counts against.
         uid_t uid;
     };
 
     NodeStore();
 
-    // Works the free lists and shares out again, moves the names together, and gives back the pages
-    // that no node is on.
+    // Rebuilds the free lists and budgets, compacts the names, and frees the pages that no node is
+    // on.
     void Tidy();
 
     // Slots from 1 up to, but not including, this one have been used.
@@ -85,7 +86,8 @@ class NodeStore {
     static constexpr size_t kUnit = 16;
     static constexpr size_t kMaxUnits = 33;
 
-    // A uid that is alone gets eight ninths of what is shared out: 2^22 nodes, or 2^24 units.
+    // One uid can use at most 8/9 of what the others have left free. Alone, that is 2^22 nodes or
+    // 2^24 units.
     static constexpr uint32_t kShareRatio = 8;
     static constexpr uint32_t kSharedSlots = (1U << 22) / kShareRatio * (kShareRatio + 1);
     static constexpr uint32_t kSharedUnits = (1U << 24) / kShareRatio * (kShareRatio + 1);

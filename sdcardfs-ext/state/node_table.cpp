@@ -45,7 +45,7 @@ void NodeTable::Resume() {
 bool NodeTable::Shrink() {
     const WriterLock lock(mutex_);
     if (size_ > shrink_at_) return false;
-    // However few are left, since each may be keeping a page of its own.
+    // No minimum here: even a few nodes can each keep a page of their own in use.
     shrink_at_ = size_ / 2;
     store_.Tidy();
     by_name_ = decltype(by_name_)(by_name_.begin(), by_name_.end());

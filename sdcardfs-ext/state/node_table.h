@@ -14,7 +14,7 @@
 
 namespace android::sdcardfs {
 
-// A slot's generation and index, so no id comes back while the kernel might remember it.
+// A slot's generation and index, so an id is not reused while the kernel might remember it.
 using NodeId = uint64_t;
 inline constexpr NodeId kRootNode = 1;
 
@@ -33,7 +33,8 @@ struct Entry {
     std::string_view lower_name;
 };
 
-// Names below the root. A move can take a tree deeper, and it can be used down to twice this.
+// The most path components that a new name may have. Renaming a directory can push its contents
+// deeper, and those work down to twice this.
 inline constexpr size_t kMaxDepth = 2048;
 
 struct NodePath {
@@ -47,16 +48,16 @@ struct NodePath {
 
 // The nodes that the kernel knows on one mount.
 //
-// There is a node for each spelling of a name: the kernel drops a rename between two names of one
-// node, and allows a directory only one name. A node holds no descriptor and no tag, only its
-// parent and name, so everything below a moved directory follows at once.
+// a.txt and A.TXT are two nodes for one lower file: the VFS ignores a rename between two names of
+// one inode, and allows a directory only one dentry. A node holds no descriptor and no tag, only
+// its parent and name, so everything below a moved directory follows at once.
 //
 // Any thread may call. An id that is not in the table gives ESTALE.
 class NodeTable {
   public:
     explicit NodeTable(const LowerId& root);
 
-    // Continues from the changes of another process, which is gone.
+    // Rebuilds this process's indexes from the shared memory that a dead serving process has left.
     void Resume();
     // Frees memory, if half of the nodes have gone since it last did, and returns whether it has.
     bool Shrink();

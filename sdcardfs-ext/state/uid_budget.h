@@ -9,14 +9,14 @@
 
 namespace android::sdcardfs {
 
-// Shares something out among uids, so that none can take the last of it. Not thread-safe.
+// Divides a resource among uids, so that none can use it up. Not thread-safe.
 class UidBudget {
   public:
     explicit UidBudget(size_t capacity) : capacity_(capacity) {}
 
     size_t held() const { return held_; }
 
-    // A uid may have more until it holds `ratio` times what remains free.
+    // One uid can use at most ratio / (ratio + 1) of what the others have left free.
     bool Admits(uid_t uid, size_t ratio) const;
     // Counts it whether or not the uid was admitted.
     void Take(uid_t uid, size_t amount);

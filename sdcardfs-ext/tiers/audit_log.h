@@ -14,7 +14,8 @@
 
 namespace android::sdcardfs {
 
-// The daemon's own verdicts, for the tiers in which the kernel records none. Any thread may call.
+// Audit events from the daemon's own access checks, for the tiers without ExtFUSE. Any thread may
+// call.
 class AuditLog {
   public:
     // A bounded queue, which drops and counts what its reader does not take in time.

@@ -10,7 +10,7 @@
 namespace android::sdcardfs {
 namespace {
 
-// For the offset of an invalidation: only the attributes, which waits for nothing.
+// As the offset of FUSE_NOTIFY_INVAL_INODE, this drops only the attributes, and never blocks.
 constexpr off_t kNoPages = -1;
 
 }  // namespace

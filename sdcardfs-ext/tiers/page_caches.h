@@ -12,11 +12,12 @@
 
 namespace android::sdcardfs {
 
-// Without passthrough, each spelling of a file, and each view, has a page cache of its own. This
-// keeps those that are open coherent. Any thread may call.
+// Without passthrough each node has its own page cache, so a file has two if it is open as a.txt
+// and as A.TXT, or through two views. This keeps them coherent. Any thread may call.
 //
-// A write drops the pages of the others, which waits for their locks. Two cached writers would wait
-// for each other, so only one node at a time may write through its cache.
+// A write invalidates the other nodes' pages (FUSE_NOTIFY_INVAL_INODE), which waits for their page
+// locks. Two cached writers would deadlock, so only one node at a time may write through its cache,
+// and the others get FOPEN_DIRECT_IO.
 class PageCaches {
   public:
     struct Node {
@@ -26,7 +27,7 @@ class PageCaches {
         bool operator==(const Node&) const = default;
     };
 
-    // The pages that they wait for are released by other requests, which need threads too.
+    // How many threads may wait in Drop(). The requests that unlock those pages need threads too.
     static constexpr int kMaxWaiting = 6;
 
     // Returns whether this open has to bypass the cache.

@@ -8,12 +8,13 @@
 
 namespace android::sdcardfs {
 
-// Runs `work` on a detached thread. Unlike std::thread, it survives there being no room for one.
+// Runs `work` on a detached thread. Unlike std::thread, it returns an errno if there is no room for
+// one.
 ErrnoOr<void> StartThread(std::function<void()> work);
 
-// Runs `call`, which returns an errno, in a process of its own, and waits for it. This is for
-// whatever waits on our own mount: the kernel does not end such a wait for SIGKILL, so a serving
-// process that was killed in it could never be replaced. Only its result is sure to come back.
+// Runs `call`, which returns an errno, in a vfork() child and waits for it. Use this for any system
+// call that waits for our own mount: SIGKILL does not end such a wait, so a serving process that
+// was killed in it could never be replaced. Rely on the result only, not on changes to memory.
 ErrnoOr<void> RunInChildProcess(const std::function<int()>& call);
 
 }  // namespace android::sdcardfs

@@ -28,7 +28,7 @@ class CoversTest : public TierTest {
     void SetUp() override {
         TierTest::SetUp();
         if (Stopped()) return;
-        // The parent's start has shown that the kernel offers this tier.
+        // TierTest::SetUp() has shown that the kernel offers this tier.
         Stop();
         Put("0/Roms/f", "rom");
         for (const char* dir : {"user", "user/0", "user/0/emulated", "storage"}) {
