@@ -28,8 +28,6 @@ def test(*, full: bool, only: Sequence[str] = ()) -> int:
     if not results.check("build", lambda: build.build_for(guest)):
         return results.finish()
     known = _all_stages(full=full) if choice.is_default else _kernel_stages(guest, full=full)
-    # The folder's former name, which scripts may still use.
-    only = [word.replace("vts-tests/suites", "tests/suites") for word in only]
     for word in only:
         if not any(word in stage.name for stage in known):
             names = "\n".join(stage.name for stage in known)
