@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 import pytest
 
-from tools import kconfig, series
+from tools import kconfig, linux, series, whole_kernel
 from tools.process import DevError
 
 CONFIG = 'CONFIG_A=y\nCONFIG_B=m\n# CONFIG_C is not set\n#\n# A menu\nCONFIG_D="text"\n'
@@ -31,8 +31,10 @@ def test_malformed_line_is_refused():
         kconfig.parse("FUSE_FS=y")
 
 
-def test_no_fragment_overrides_another():
-    fragments = series.KERNEL_DIR.glob("configs/*.config")
+@pytest.mark.parametrize("version", linux.VERSIONS)
+@pytest.mark.parametrize("kernel", [whole_kernel.phone, whole_kernel.debug, whole_kernel.arm64])
+def test_no_fragment_overrides_another(kernel, version):
+    fragments = [series.KERNEL_DIR / "configs" / name for name in kernel(version).fragments]
     symbols = [symbol for file in fragments for symbol in kconfig.parse(file.read_text())]
     assert "CONFIG_FUSE_EXTFUSE" in symbols
     assert len(symbols) == len(set(symbols))
