@@ -61,6 +61,11 @@ expected<base::unique_fd, int> Binding::Open(uint64_t nodeid, int flags) const {
     return fd;
 }
 
+expected<void, int> Binding::Fix(uint64_t nodeid) const {
+    if (ioctl(fuse_fd_, EXTFUSE_IOC_FIX, &nodeid) != 0) return unexpected(errno);
+    return {};
+}
+
 expected<extfuse_stats, int> Binding::Stats() const {
     extfuse_stats stats = {};
     if (ioctl(fuse_fd_, EXTFUSE_IOC_STATS, &stats) != 0) return unexpected(errno);
@@ -75,7 +80,7 @@ expected<AuditStream, int> Binding::Audit(std::optional<uid_t> uid) const {
 }
 
 std::optional<Question> ParseQuestion(unsigned int cmd, std::span<const std::byte> in) {
-    if (cmd != EXTFUSE_ASK_GATE && cmd != EXTFUSE_ASK_TAG && cmd != EXTFUSE_ASK_NAME) return {};
+    if (cmd < EXTFUSE_ASK_GATE || cmd > EXTFUSE_ASK_MOVED) return {};
 
     // A later kernel may send more, but a user's ioctl with these numbers carries nothing.
     extfuse_question question;

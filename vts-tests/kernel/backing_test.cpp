@@ -335,5 +335,37 @@ TEST_F(BackingTest, DeletedFileGivesItsSpaceBack) {
     EXPECT_TRUE(Eventually([&] { return free_blocks() == before; }));
 }
 
+TEST_F(BackingTest, AFixedDirectoryDoesNotFollowAMove) {
+    WriteLower("dir/other");
+    const unique_fd dir = Open("dir", O_PATH);
+    const unique_fd held = Open("dir/file");
+    const uint64_t node = server_->NodeOf("dir");
+    EXPECT_EQ(ErrnoOf(binding_->Fix(server_->NodeOf("dir/file"))), ENOTDIR);
+    EXPECT_EQ(ErrnoOf(binding_->Fix(node + 1000)), ESTALE);
+    ASSERT_EQ(ErrnoOf(binding_->Fix(node)), 0);
+    struct stat st;
+    EXPECT_EQ(ErrnoOf(fstatat(dir.get(), "file", &st, 0)), 0);
+    EXPECT_TRUE(server_->TakeQuestions().empty());
+
+    RenameLower("dir", "moved");
+    // This gives the cached child its new place.
+    EXPECT_EQ(ErrnoOf(fstat(held.get(), &st)), 0);
+    EXPECT_EQ(ErrnoOf(fstatat(dir.get(), "file", &st, 0)), ESTALE);
+    EXPECT_EQ(ErrnoOf(fstatat(dir.get(), "other", &st, 0)), ESTALE);
+    EXPECT_EQ(ErrnoOf(fstat(dir.get(), &st)), ESTALE);
+    EXPECT_EQ(ErrnoOf(mkdirat(dir.get(), "new", 0700)), ESTALE);
+    const auto questions = server_->TakeQuestions();
+    ASSERT_FALSE(questions.empty());
+    for (const Question& question : questions) {
+        EXPECT_EQ(question.kind, EXTFUSE_ASK_MOVED);
+        EXPECT_EQ(question.ctx.nodeid, node);
+    }
+    EXPECT_EQ(Read("moved/file"), kContents);
+
+    RenameLower("moved", "dir");
+    EXPECT_EQ(ErrnoOf(fstatat(dir.get(), "other", &st, 0)), 0);
+    EXPECT_TRUE(server_->TakeQuestions().empty());
+}
+
 }  // namespace
 }  // namespace android::extfuse

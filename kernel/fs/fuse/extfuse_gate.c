@@ -71,7 +71,8 @@ int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 	struct extfuse_call call __uninitialized;
 	int err;
 
-	err = extfuse_describe(&call, inode, entry, opcode, may_block);
+	err = extfuse_check_fixed(inode, may_block) ?:
+	      extfuse_describe(&call, inode, entry, opcode, may_block);
 	if (err)
 		return err;
 

@@ -224,10 +224,9 @@ static inline bool extfuse_backing_moved(const struct extfuse_backing *backing)
  * Under rcu_read_lock().  No barrier is needed: a rename that this can miss has
  * not returned yet.
  */
-static inline bool extfuse_place_current(const struct extfuse_backing *backing)
+static inline bool extfuse_ancestry_current(const struct extfuse_ancestry *ancestry,
+					    const struct dentry *dentry)
 {
-	const struct extfuse_ancestry *ancestry = &backing->ancestry;
-	const struct dentry *dentry = backing->path.dentry;
 	unsigned int i, depth = ancestry->depth;
 
 	if (unlikely(depth > EXTFUSE_MAX_DEPTH))
@@ -239,6 +238,11 @@ static inline bool extfuse_place_current(const struct extfuse_backing *backing)
 		dentry = READ_ONCE(dentry->d_parent);
 	}
 	return true;
+}
+
+static inline bool extfuse_place_current(const struct extfuse_backing *backing)
+{
+	return extfuse_ancestry_current(&backing->ancestry, backing->path.dentry);
 }
 
 static inline bool extfuse_tag_equal(const struct extfuse_tag *a,
@@ -336,9 +340,28 @@ int extfuse_derive(struct inode *inode, struct dentry *entry,
 void extfuse_ancestry_extend(struct extfuse_ancestry *ancestry,
 			     const struct extfuse_ancestry *parent,
 			     unsigned int seq, u64 stamp);
+void extfuse_ancestry_read(struct extfuse_ancestry *ancestry,
+			   struct dentry *dentry, const struct dentry *anchor);
 struct extfuse_backing *extfuse_backing_placed(struct inode *inode);
 int extfuse_get_place(struct inode *inode, bool may_block,
 		      struct extfuse_place *place);
+
+/* extfuse_fix.c */
+int extfuse_fix(struct inode *dir);
+void extfuse_unfix(struct inode *dir);
+int __extfuse_check_fixed(struct inode *dir, bool may_block);
+int extfuse_reached_by_name(struct inode *inode);
+
+static inline bool extfuse_is_fixed(struct inode *inode)
+{
+	return unlikely(rcu_access_pointer(get_fuse_inode(inode)->extfuse_fixture));
+}
+
+/* Gives -ESTALE, after telling the server, for a fixed directory that has moved */
+static inline int extfuse_check_fixed(struct inode *inode, bool may_block)
+{
+	return extfuse_is_fixed(inode) ? __extfuse_check_fixed(inode, may_block) : 0;
+}
 
 /* extfuse_gate.c */
 int extfuse_gate(struct inode *inode, struct extfuse_call *call,

@@ -55,8 +55,10 @@ static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
 		err = extfuse_gate_access(inode, mask);
 		if (err)
 			return err;
-	} else if (likely(gate_decides)) {
-		return 0;
+	} else {
+		err = extfuse_check_fixed(inode, !(mask & MAY_NOT_BLOCK));
+		if (err || likely(gate_decides))
+			return err;
 	}
 
 	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode)))
@@ -308,6 +310,7 @@ void extfuse_init_inode(struct inode *inode)
 	/* Not every kernel zeroes a new inode */
 	RCU_INIT_POINTER(fi->extfuse_backing, NULL);
 	fi->extfuse_watch = NULL;
+	RCU_INIT_POINTER(fi->extfuse_fixture, NULL);
 	fi->extfuse_opens = 0;
 	extfuse_set_operations(inode);
 }
@@ -317,6 +320,8 @@ void extfuse_evict_inode(struct inode *inode)
 	struct fuse_inode *fi = get_fuse_inode(inode);
 
 	extfuse_watch_stop(inode);
+	if (extfuse_is_fixed(inode))
+		extfuse_unfix(inode);
 	extfuse_backing_put(rcu_replace_pointer(fi->extfuse_backing, NULL, true));
 }
 

@@ -94,6 +94,25 @@ static long extfuse_ioctl_open(struct extfuse_conn *conn, void __user *argp)
 	return fd;
 }
 
+static long extfuse_ioctl_fix(struct extfuse_conn *conn, u64 __user *argp)
+{
+	struct inode *inode;
+	u64 nodeid;
+	int err;
+
+	if (copy_from_user(&nodeid, argp, sizeof(nodeid)))
+		return -EFAULT;
+
+	guard(rwsem_read)(&conn->fc->killsb);
+	inode = fuse_ilookup(conn->fc, nodeid, NULL);
+	if (!inode)
+		return -ESTALE;
+
+	err = extfuse_fix(inode);
+	iput(inode);
+	return err;
+}
+
 static long extfuse_ioctl_stats(struct extfuse_conn *conn, void __user *argp)
 {
 	struct extfuse_stats *stats = kzalloc(sizeof(*stats), GFP_KERNEL);
@@ -135,6 +154,8 @@ long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
 		return conn ? extfuse_ioctl_stats(conn, argp) : -EPERM;
 	case EXTFUSE_IOC_AUDIT:
 		return conn ? extfuse_ioctl_audit(conn, argp) : -EPERM;
+	case EXTFUSE_IOC_FIX:
+		return conn ? extfuse_ioctl_fix(conn, argp) : -EPERM;
 	default:
 		return -ENOTTY;
 	}

@@ -151,7 +151,7 @@ static int extfuse_renew_hit(struct inode *dir, struct dentry *entry)
 		return err;
 
 	extfuse_entry_attached(entry, serial);
-	return extfuse_gate_found(inode, entry);
+	return extfuse_gate_found(inode, entry) ?: extfuse_reached_by_name(inode);
 }
 
 /* Return 0, -ESTALE for a dentry that is out of date, or the caller's error */
@@ -310,7 +310,8 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	err = get_node_id(inode) == FUSE_ROOT_ID ? -EIO :
 		extfuse_attach(dir, &entry->d_name, inode, time);
 	if (!err)
-		err = extfuse_gate_found(inode, entry);
+		err = extfuse_gate_found(inode, entry) ?:
+		      extfuse_reached_by_name(inode);
 	if (err) {
 		iput(inode);
 		return ERR_PTR(err);

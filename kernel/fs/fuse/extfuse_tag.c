@@ -103,9 +103,8 @@ void extfuse_ancestry_extend(struct extfuse_ancestry *ancestry,
 }
 
 /* A rename that races with this, or with what follows, leaves it out of date */
-static void extfuse_ancestry_read(struct extfuse_ancestry *ancestry,
-				  struct dentry *dentry,
-				  const struct dentry *anchor)
+void extfuse_ancestry_read(struct extfuse_ancestry *ancestry,
+			   struct dentry *dentry, const struct dentry *anchor)
 {
 	*ancestry = (struct extfuse_ancestry) { .stamp = extfuse_stamp() };
 

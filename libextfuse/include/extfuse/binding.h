@@ -44,6 +44,10 @@ class Binding {
     // unlinked. `flags` is O_PATH, O_RDONLY, O_WRONLY or O_RDWR.
     base::expected<base::unique_fd, int> Open(uint64_t nodeid, int flags) const;
 
+    // Keeps a directory from following a move, for the root of a bind mount. While it is not where
+    // it is now, each use of it asks EXTFUSE_ASK_MOVED and then fails with ESTALE.
+    base::expected<void, int> Fix(uint64_t nodeid) const;
+
     base::expected<extfuse_stats, int> Stats() const;
 
     // Starts recording the operations of `uid`, or of everyone.
@@ -56,7 +60,7 @@ class Binding {
 };
 
 struct Question {
-    // EXTFUSE_ASK_GATE, EXTFUSE_ASK_TAG or EXTFUSE_ASK_NAME.
+    // EXTFUSE_ASK_GATE, EXTFUSE_ASK_TAG, EXTFUSE_ASK_NAME or EXTFUSE_ASK_MOVED.
     unsigned int kind;
     std::string name;
     extfuse_ctx ctx;

@@ -11,7 +11,7 @@
 #include <linux/types.h>
 
 /* A kernel accepts programs and servers of its own and every earlier version */
-#define EXTFUSE_VERSION		1
+#define EXTFUSE_VERSION		2
 
 #define EXTFUSE_OPS_NAME_LEN	16
 #define EXTFUSE_CONN_WORDS	3
@@ -220,6 +220,7 @@ struct extfuse_event {
 #define EXTFUSE_IOC_OPEN	_IOW(EXTFUSE_IOC_MAGIC, 66, struct extfuse_open)
 #define EXTFUSE_IOC_STATS	_IOR(EXTFUSE_IOC_MAGIC, 67, struct extfuse_stats)
 #define EXTFUSE_IOC_AUDIT	_IOW(EXTFUSE_IOC_MAGIC, 68, struct extfuse_audit)
+#define EXTFUSE_IOC_FIX		_IOW(EXTFUSE_IOC_MAGIC, 69, __u64) /* a node id */
 
 /*
  * Questions from the kernel, sent as FUSE_IOCTL requests that carry a struct
@@ -229,6 +230,7 @@ struct extfuse_event {
 #define EXTFUSE_ASK_GATE	_IO(EXTFUSE_IOC_MAGIC, 80) /* no data */
 #define EXTFUSE_ASK_TAG		_IO(EXTFUSE_IOC_MAGIC, 81) /* an extfuse_tag */
 #define EXTFUSE_ASK_NAME	_IO(EXTFUSE_IOC_MAGIC, 82) /* [/]name, no NUL */
+#define EXTFUSE_ASK_MOVED	_IO(EXTFUSE_IOC_MAGIC, 83) /* no data */
 
 struct extfuse_question {
 	char			name[EXTFUSE_NAME_SIZE];
