@@ -27,3 +27,15 @@ target_link_libraries(fs-workload PRIVATE obb_launch jsoncpp::jsoncpp Threads::T
 
 add_host_test(obb_launch_test obb-launch/obb_launch_test.cpp)
 target_link_libraries(obb_launch_test PRIVATE obb_launch)
+
+add_executable(mediaprovider-model
+    mediaprovider-model/cache_trimmer.cpp
+    mediaprovider-model/directory_ops.cpp
+    mediaprovider-model/file_ops.cpp
+    mediaprovider-model/main.cpp
+    mediaprovider-model/media_store.cpp
+    mediaprovider-model/name_ops.cpp
+    mediaprovider-model/nodes.cpp
+    mediaprovider-model/volume.cpp)
+target_compile_definitions(mediaprovider-model PRIVATE _FILE_OFFSET_BITS=64)
+target_link_libraries(mediaprovider-model PRIVATE extfuse fuse3::fuse3)

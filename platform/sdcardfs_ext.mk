@@ -13,7 +13,7 @@ PRODUCT_PACKAGES += \
     sdcardfs-ext \
     sdcardfs_ext_bpf_object
 
-PRODUCT_PACKAGES_DEBUG += fs-workload obb-launch
+PRODUCT_PACKAGES_DEBUG += fs-workload mediaprovider-model obb-launch
 
 PRODUCT_COPY_FILES += \
     $(SDCARDFS_EXT_GRANTS):$(TARGET_COPY_OUT_SYSTEM_EXT)/etc/sdcardfs_ext/grants \

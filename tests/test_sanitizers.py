@@ -39,7 +39,7 @@ IN_THE_GUEST = (
 def programs(request):
     directory = sanitizers.build(request.param, ["sdcardfs-ext", "sdcardctl", UNIT_TESTS])
     # The suite runs the programs that are beside it.
-    for name in (SUITE, "obb-launch", "fs-workload"):
+    for name in (SUITE, "obb-launch", "fs-workload", "mediaprovider-model"):
         shutil.copy(paths.bin_dir() / name, directory)
     return directory
 
