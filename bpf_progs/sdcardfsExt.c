@@ -72,6 +72,12 @@ static __sdcard_inline bool sdcard_env_in_group(struct sdcard_env *env, __u32 gi
 	return bpf_extfuse_in_group(env->ctx, gid);
 }
 
+static __sdcard_inline void sdcard_env_doubt(struct sdcard_env *env,
+					     struct sdcard_fact fact __attribute__((unused)))
+{
+	env->unsure = true;
+}
+
 EXTFUSE_CALLBACK(sdcard_derive)
 {
 	struct sdcard_name name = {};
@@ -197,7 +203,8 @@ EXTFUSE_CALLBACK(sdcard_control)
 
 	if (update.fact.table == SDCARD_ALL_SENT)
 		return sdcard_set_facts_lost(ctx, false) ?: EXTFUSE_DONE;
-	if (!sdcard_store(ctx->conn_id, &update))
+	if (!sdcard_store(ctx->conn_id, &update) ||
+	    update.fact.table >= SDCARD_STOCK_GRANTS)
 		return EXTFUSE_DONE;
 	return sdcard_set_facts_lost(ctx, true) ?: -ENOSPC;
 }

@@ -32,6 +32,7 @@ target_link_libraries(sdcardfs_ext_policy PUBLIC sdcardfs_ext_util sdcard_policy
 add_layer(lower
     account.cpp
     case_index.cpp
+    covered_folders.cpp
     lower_tree.cpp
     quota_assigner.cpp
     shared_obb.cpp
@@ -52,10 +53,13 @@ add_layer(tiers
     access_checker.cpp
     audit_log.cpp
     bpf_tier.cpp
+    cache_index.cpp
+    cache_keeper.cpp
     node_opener.cpp
     none_tier.cpp
     page_caches.cpp
-    passthrough_tier.cpp)
+    passthrough_tier.cpp
+    watched_cache.cpp)
 target_link_libraries(sdcardfs_ext_tiers PUBLIC
     sdcardfs_ext_lower sdcardfs_ext_state extfuse fuse3::fuse3)
 
@@ -94,15 +98,21 @@ add_layer(control
 target_link_libraries(sdcardfs_ext_control PUBLIC sdcardfs_ext_server)
 
 add_layer(daemon
+    cover_list.cpp
+    cover_service.cpp
     covers.cpp
     daemon.cpp
+    folder_watch.cpp
     launcher.cpp
     logging.cpp
     mount_point.cpp
     options.cpp
     platform.cpp
     privileges.cpp
+    prober.cpp
+    prober_process.cpp
     sandbox.cpp
+    stock_verdicts.cpp
     supervisor.cpp)
 target_link_libraries(sdcardfs_ext_daemon PUBLIC sdcardfs_ext_control)
 

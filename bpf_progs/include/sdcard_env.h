@@ -8,11 +8,13 @@
 
 #include "sdcard_policy.h"
 
-/* Whoever includes this file defines the structure and the two functions */
+/* Whoever includes this file defines the structure and the three functions */
 struct sdcard_env;
 /* The value of @fact, zero if it has none, or SDCARD_UNKNOWN */
 static __u32 sdcard_env_fact(struct sdcard_env *env, struct sdcard_fact fact);
 static bool sdcard_env_in_group(struct sdcard_env *env, __u32 gid);
+/* A refusal rests on @fact, for which MediaProvider may have a newer value */
+static void sdcard_env_doubt(struct sdcard_env *env, struct sdcard_fact fact);
 
 static __sdcard_inline __u32 sdcard_ask(struct sdcard_env *env,
 					enum sdcard_table table, __u64 name,

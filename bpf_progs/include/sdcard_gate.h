@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: (GPL-2.0 OR Apache-2.0) */
 /*
  * The gate is the BPF program that ExtFUSE runs to allow or refuse each
- * operation.  This is its logic.  When the BPF map is full, access checks fall
- * back to the daemon (EXTFUSE_ASK_GATE), which compiles the same code.
+ * operation.  This is its logic.  When the BPF map is full, or MediaProvider
+ * has to be asked, it falls back to the daemon (EXTFUSE_ASK_GATE), which
+ * compiles the same code.
  */
 #ifndef SDCARD_GATE_H
 #define SDCARD_GATE_H
-
-#include <linux/fuse.h>
 
 #include "sdcard_rules.h"
 #include "sdcard_view.h"
@@ -93,7 +92,8 @@ static __sdcard_inline int sdcard_gate_errno(struct sdcard_env *env,
 	if (config->view != SDCARD_PER_UID)
 		return sdcard_gate_view(env, config, ctx);
 	return sdcard_errno(sdcard_judge(env, config, ctx->uid, &ctx->tag,
-					 sdcard_gate_need(ctx)));
+					 sdcard_gate_need(ctx)),
+			    ctx->opcode);
 }
 
 #endif /* SDCARD_GATE_H */

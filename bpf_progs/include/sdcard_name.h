@@ -76,6 +76,37 @@ static __sdcard_inline bool sdcard_name_is_plain(const struct sdcard_name *name)
 	return !(odd & SDCARD_EACH_BYTE(0x80)) && last != '.' && last != ' ';
 }
 
+/* Nonzero if a byte of @word is below @limit, which is at most 0x80 */
+static __sdcard_inline __u64 sdcard_any_below(__u64 word, __u8 limit)
+{
+	return (word - SDCARD_EACH_BYTE(limit)) & ~word & SDCARD_EACH_BYTE(0x80);
+}
+
+#define sdcard_any_is(word, byte) \
+	sdcard_any_below((word) ^ SDCARD_EACH_BYTE(byte), 1)
+
+/* MediaProvider refuses names with characters that FAT cannot store */
+static __sdcard_inline bool sdcard_name_fits_fat(const struct sdcard_name *name)
+{
+	__u64 bad = 0;
+	__u32 i;
+
+	for (i = 0; i < SDCARD_NAME_WORDS && i * 8 < name->len; i++) {
+		__u32 left = name->len - i * 8;
+		__u64 word = name->words[i];
+
+		/* The zeroes after the name are no control characters */
+		if (left < 8)
+			word |= SDCARD_EACH_BYTE('a') << 8 * left;
+		bad |= sdcard_any_below(word, ' ') | sdcard_any_is(word, 0x7f) |
+		       sdcard_any_is(word, '"') | sdcard_any_is(word, '*') |
+		       sdcard_any_is(word, ':') | sdcard_any_is(word, '<') |
+		       sdcard_any_is(word, '>') | sdcard_any_is(word, '?') |
+		       sdcard_any_is(word, '\\') | sdcard_any_is(word, '|');
+	}
+	return !bad;
+}
+
 /* The value of up to five digits with no leading zero, or -1 */
 static __sdcard_inline int sdcard_name_number(const struct sdcard_name *name)
 {

@@ -33,6 +33,10 @@ enum sdcard_table {
 	SDCARD_UID_GRANTS,	/* uid -> grant; overrides all others */
 	SDCARD_APP_GRANTS,	/* app id -> grant; overrides the default */
 	SDCARD_FOLDER_GRANTS,	/* folder name and app id -> further grant */
+	SDCARD_COVERS,		/* subject and user -> 1, if MediaProvider decides */
+	/* If one of these is missing the daemon is asked, so they need not fit */
+	SDCARD_STOCK_GRANTS,	/* subject and uid -> what MediaProvider allows */
+	SDCARD_STOCK_OWNER,	/* no key -> MediaProvider's uid */
 };
 
 /*
@@ -60,6 +64,8 @@ enum sdcard_view {
 #define SDCARD_MULTI_USER	(1U << 0)
 #define SDCARD_FULL_WRITE	(1U << 1)
 #define SDCARD_DEFAULT_NORMAL	(1U << 2)
+/* There are SDCARD_COVERS facts */
+#define SDCARD_ASKS_STOCK	(1U << 3)
 
 /* The fixed settings of a mount */
 struct sdcard_config {
@@ -90,7 +96,7 @@ struct sdcard_update {
 #define SDCARD_ALL_SENT		0xffffffffU
 
 /* Raise the number whenever a type in these headers changes */
-#define SDCARD_OPS_NAME		"sdcardfs_ext_2"
+#define SDCARD_OPS_NAME		"sdcardfs_ext_3"
 
 enum sdcard_need {
 	SDCARD_NEED_SEE,	/* look up, stat, enter */
@@ -108,12 +114,16 @@ enum sdcard_rule {
 	SDCARD_DENY_FIXED_DIR,
 	SDCARD_DENY_OTHER_PACKAGE,
 	SDCARD_DENY_NO_GRANT,
+	SDCARD_DENY_STOCK,
+	SDCARD_DENY_STOCK_PACKAGE,
 	SDCARD_ALLOW_SYSTEM,
 	SDCARD_ALLOW_PLATFORM,
 	SDCARD_ALLOW_ON_THE_WAY,
 	SDCARD_ALLOW_OWNER,
 	SDCARD_ALLOW_GRANT,
 	SDCARD_ALLOW_GROUP,
+	SDCARD_ALLOW_COVERED_NAME,
+	SDCARD_ALLOW_STOCK,
 };
 
 #endif /* SDCARD_POLICY_H */

@@ -120,6 +120,31 @@ sdcard_child_tag(const struct extfuse_tag *parent,
 	return sdcard_tag(zone, sdcard_user_of(parent), id);
 }
 
+static __sdcard_inline bool sdcard_is_shared(enum sdcard_zone zone)
+{
+	return zone >= SDCARD_ZONE_ANDROID_SHARED;
+}
+
+/*
+ * A subject is a part of a user's storage for all of which MediaProvider gives
+ * a uid the same verdict: a top-level folder, Android/data, Android/obb, or the
+ * rest of Android.  Zero for places that cannot be covered on their own.
+ */
+static __sdcard_inline __u64 sdcard_subject_of(const struct extfuse_tag *tag)
+{
+	enum sdcard_zone zone = sdcard_zone_of(tag);
+
+	if (zone == SDCARD_ZONE_SHARED)
+		return tag->id;
+	if (zone == SDCARD_ZONE_DATA || zone == SDCARD_ZONE_DATA_MARKER ||
+	    zone == SDCARD_ZONE_DATA_PACKAGE)
+		return SDCARD_ZONE_DATA;
+	if (zone == SDCARD_ZONE_OBB || zone == SDCARD_ZONE_OBB_MARKER ||
+	    zone == SDCARD_ZONE_OBB_PACKAGE)
+		return SDCARD_ZONE_OBB;
+	return sdcard_is_shared(zone) ? zone : 0;
+}
+
 /* The link count of these would give away how many packages have a directory */
 static __sdcard_inline bool sdcard_hides_links(const struct extfuse_tag *tag)
 {

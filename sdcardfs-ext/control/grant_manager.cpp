@@ -45,7 +45,8 @@ std::vector<std::string> GrantManager::GrantedFolders() const {
     return folders;
 }
 
-void GrantManager::Start() {
+void GrantManager::Start(Facts fixed) {
+    fixed_facts_ = std::move(fixed);
     // The watch first, so that no change falls between the two.
     if (auto watch = FileWatch::Create(settings_.packages_list); watch.ok()) {
         watch_ = *std::move(watch);
@@ -119,7 +120,10 @@ Facts GrantManager::CurrentFacts() const {
                 grant.level = std::min(grant.level, settings_.default_grant);
         }
     }
-    return DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
+    Facts facts =
+            DeriveFacts(packages_.value_or(Packages()), product_grants_, grants, policy_.key());
+    facts.insert(fixed_facts_.begin(), fixed_facts_.end());
+    return facts;
 }
 
 void GrantManager::Apply() {

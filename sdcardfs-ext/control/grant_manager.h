@@ -40,7 +40,8 @@ class GrantManager {
 
     // Reads the grants. They take effect with Start().
     Result<void> Load();
-    void Start();
+    // `fixed` are facts that hold for as long as the daemon runs.
+    void Start(Facts fixed);
     // For a new serving process, which has this object as it was after Start().
     Result<void> Resume();
 
@@ -70,6 +71,7 @@ class GrantManager {
     std::optional<Packages> packages_;
     std::vector<ProductGrant> product_grants_;
     UidGrants uid_grants_;
+    Facts fixed_facts_;
 
     Checkpoint<kMaxTextFileSize> last_good_list_;
     Checkpoint<kMaxTextFileSize> grants_in_force_;

@@ -5,7 +5,7 @@
 #include <android-base/strings.h>
 #include <gtest/gtest.h>
 
-#include "daemon/covers.h"
+#include "daemon/cover_list.h"
 #include "daemon/options.h"
 #include "daemon/platform.h"
 #include "testing/scratch.h"

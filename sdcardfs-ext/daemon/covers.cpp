@@ -12,110 +12,100 @@
 #include <android-base/logging.h>
 #include <android-base/strings.h>
 
-#include "lower/lower_tree.h"
-#include "policy/names.h"
-#include "policy/text_file.h"
+#include "lower/covered_folders.h"
 #include "util/tasks.h"
 
 namespace android::sdcardfs {
 namespace {
 
-constexpr int kRetryMilliseconds = 1000;
+using namespace std::chrono_literals;
 
-// MediaProvider redacts and transcodes files in these, which it cannot do under a cover.
-constexpr const char* kMediaFolders[] = {
-        "Alarms", "Android/media", "Audiobooks", "DCIM",     "Documents",  "Download",  "Movies",
-        "Music",  "Notifications", "Pictures",   "Podcasts", "Recordings", "Ringtones",
-};
-
-bool Overlap(const std::string& a, const std::string& b) {
-    return base::StartsWithIgnoreCase(a + "/", b + "/") ||
-           base::StartsWithIgnoreCase(b + "/", a + "/");
-}
-
-Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>& earlier) {
-    std::string folder(line.From(0));
-    while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
-
-    for (const std::string& other : earlier) {
-        if (folder == "." || other == "." || Overlap(folder, other)) {
-            return Error() << "'" << folder << "' overlaps '" << other << "'";
-        }
-    }
-    if (folder == ".") return folder;
-
-    for (const std::string& name : base::Split(folder, "/")) {
-        if (name.empty() || name.size() > NAME_MAX || IsDotOrDotDot(name)) {
-            return Error() << "'" << folder << "' is not a plain path below a user's storage";
-        }
-    }
-    for (const char* media : kMediaFolders) {
-        if (Overlap(WithoutAliases(folder), media)) {
-            return Error() << "'" << folder << "' would take " << media << " out of scoped storage";
-        }
-    }
-    return folder;
-}
+// vold gives up on us after 8 s.
+constexpr auto kStartPatience = 4s;
+constexpr auto kRetryInterval = 1s;
+// A folder without a marker may be on its way out, and a new one would fail its rmdir(). So wait
+// until it has not changed for a while, but not for ever.
+constexpr auto kQuietTime = 500ms;
+constexpr auto kMaxQuietWait = 10s;
+constexpr int kTickMilliseconds = 250;
 
 }  // namespace
 
-Result<std::vector<std::string>> ParseCovers(std::string_view text) {
-    std::vector<std::string> folders;
-    for (const Line& line : SplitLines(text)) {
-        auto folder = ParseFolder(line, folders);
-        if (!folder.ok()) return Error() << "line " << line.number << ": " << folder.error();
-        folders.push_back(*std::move(folder));
+Covers::Covers(const LowerTree& lower, Spec spec) : lower_(lower), spec_(std::move(spec)) {
+    for (const std::string& folder : spec_.folders) {
+        covers_.emplace_back().folder = folder == "." ? "" : folder;
     }
-    return folders;
 }
 
-std::string Covers::Target(const std::string& folder) const {
-    return folder == "." ? spec_.onto : spec_.onto + "/" + folder;
+std::string Covers::InOurMount(const std::string& folder) const {
+    return JoinPath(spec_.storage, folder);
 }
 
-// Ignores case, since /proc/self/mountinfo shows whichever spelling was looked up first.
+std::string Covers::Target(const Cover& cover) const {
+    return JoinPath(spec_.onto, cover.folder);
+}
+
+// Ignores case, since /proc/self/mountinfo shows whichever spelling was looked up last.
 bool Covers::IsMounted(const std::vector<MountInfo>& mounts, const std::string& path) const {
     return std::ranges::any_of(mounts, [&](const MountInfo& mount) {
         return mount.source == spec_.source && base::EqualsIgnoreCase(mount.mount_point, path);
     });
 }
 
-size_t Covers::placed() const {
-    const std::vector<MountInfo> mounts = ReadMounts().value_or(std::vector<MountInfo>());
-    return std::ranges::count_if(
-            spec_.folders, [&](const auto& folder) { return IsMounted(mounts, Target(folder)); });
+Covers::Identity Covers::Identify(const Cover& cover) const {
+    const auto dir = lower_.OpenFolder(InOurMount(cover.folder));
+    if (!dir.ok()) return {};
+    Identity identity = {Stat(*dir).value_or((struct stat){}).st_ino};
+    if (spec_.prober == nullptr) return identity;
+
+    const auto marked = lower_.OpenFolder(InOurMount(ProbeSiteOf(cover.folder).marked));
+    const auto marker = marked.ok() ? lower_.StatChild(*marked, kNoMedia) : Fail(ENOENT);
+    if (marker.ok() && S_ISREG(marker->st_mode)) identity.marker = marker->st_ino;
+    return identity;
 }
 
-// Each step resolves a path in our own mount, and so runs in a child process.
-Result<void> Covers::Place(const std::string& folder) const {
-    const auto found = RunInChildProcess([this] {
-        const auto from = FindMount(spec_.from);
-        if (!from.ok()) return from.error().code() != 0 ? int{from.error().code()} : EIO;
-        return from->mount.source == spec_.source ? 0 : ENODEV;
-    });
-    if (!found.ok()) return Error(found.error()) << "cannot use " << spec_.from;
+// Where packages are, it only serves to ask about.
+bool Covers::NeedsMarker(const Cover& cover) const {
+    return spec_.prober != nullptr && !ProbeSiteOf(cover.folder).holds_packages;
+}
 
-    std::string from = spec_.from;
-    for (const std::string& name : base::Split(folder, "/")) {
-        from += "/" + name;
-        const auto made = RunInChildProcess(
-                [&] { return mkdir(from.c_str(), kLowerDirectoryMode) == 0 ? 0 : errno; });
-        if (!made.ok() && made.error() != EEXIST) {
-            return Error(made.error()) << "cannot create " << from;
+bool Covers::IsStale(const Cover& cover) const {
+    const Identity now = Identify(cover);
+    return now.folder != cover.placed->folder || (now.marker == 0 && cover.placed->marker != 0);
+}
+
+size_t Covers::placed() const {
+    const std::vector<MountInfo> mounts = ReadMounts().value_or(std::vector<MountInfo>());
+    return std::ranges::count_if(covers_, [&](const Cover& cover) {
+        return IsMounted(mounts, Target(cover)) && !IsStale(cover);
+    });
+}
+
+void Covers::Detach(const Cover& cover) {
+    const MutexLock lock(detach_mutex_);
+    for (const MountInfo& mount : ReadMounts().value_or(std::vector<MountInfo>())) {
+        const std::string& path = mount.mount_point;
+        if (IsMounted({mount}, Target(cover)) && IsMountOf(path, spec_.source) &&
+            umount2(path.c_str(), MNT_DETACH) != 0 && errno != EINVAL) {
+            PLOG(ERROR) << "cannot unmount " << path;
         }
     }
-    const std::string onto = Target(folder);
-    const auto bound = RunInChildProcess([&] {
-        return mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) == 0 ? 0 : errno;
-    });
-    if (!bound.ok()) return Error(bound.error()) << "cannot cover " << onto;
-    return {};
+}
+
+void Covers::DetachStale() {
+    for (const Cover& cover : covers_) {
+        if (IsStale(cover)) Detach(cover);
+    }
+}
+
+void Covers::Remove() {
+    state_->removed = true;
+    for (const Cover& cover : covers_) Detach(cover);
 }
 
 Result<void> Covers::Prepare() {
     mount_table_.reset(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
     if (mount_table_ < 0) return ErrnoError() << "cannot open /proc/self/mountinfo";
-
     const auto covered = FindMount(spec_.onto);
     if (!covered.ok()) return Error() << "cannot use cover root " << covered.error();
     spec_.onto = covered->path;
@@ -123,61 +113,179 @@ Result<void> Covers::Prepare() {
     return {};
 }
 
-Result<void> Covers::PlaceAll() const {
-    for (const std::string& folder : spec_.folders) TRY(Place(folder));
+// This and Bind() resolve paths in our own mount, and so use child processes.
+Result<void> Covers::MakeFolder(const Cover& cover) const {
+    std::string path = JoinPath(spec_.mount_point, spec_.storage);
+    for (const std::string& name : NamesIn(cover.folder)) {
+        path += "/" + name;
+        const auto made = RunInChildProcess(
+                [&] { return mkdir(path.c_str(), kLowerDirectoryMode) == 0 ? 0 : errno; });
+        if (!made.ok() && made.error() != EEXIST) {
+            return Error(made.error()) << "cannot create " << path;
+        }
+    }
+    const auto found = lower_.OpenFolder(InOurMount(cover.folder));
+    if (!found.ok()) return Error(found.error()) << "cannot cover " << Target(cover);
+    return {};
+}
+
+Result<void> Covers::Bind(Cover* cover, const Identity& identity) {
+    const std::string from = JoinPath(spec_.mount_point, InOurMount(cover->folder));
+    const std::string onto = Target(*cover);
+    // Counted before mount(), so that `status` never shows the cover back but not yet counted.
+    const bool again = cover->placed->folder.exchange(identity.folder) != 0;
+    cover->placed->marker = identity.marker;
+    if (again) state_->restored++;
+
+    auto bound = RunInChildProcess([&] {
+        const auto found = FindMount(from);
+        if (!found.ok()) return found.error().code() != 0 ? int{found.error().code()} : EIO;
+        if (found->mount.source != spec_.source) return ENODEV;
+        return mount(from.c_str(), onto.c_str(), nullptr, MS_BIND, nullptr) == 0 ? 0 : errno;
+    });
+    if (bound.ok()) bound = spec_.on_bound(InOurMount(cover->folder));
+    if (!bound.ok()) {
+        Detach(*cover);
+        if (again) state_->restored--;
+        return Error(bound.error()) << "cannot cover " << onto;
+    }
+    if (again) LOG(INFO) << "put the cover back on " << onto;
+    cover->last_error.clear();
+    return {};
+}
+
+bool Covers::IsQuiet(Cover* cover) const {
+    if (!cover->unmarked_since) cover->unmarked_since = Clock::now();
+    const auto dir = lower_.OpenFolder(InOurMount(cover->folder));
+    const auto st = dir.ok() ? Stat(*dir) : Fail(dir.error());
+    if (!st.ok()) return false;
+    const auto changed = std::chrono::system_clock::from_time_t(st->st_ctim.tv_sec) +
+                         std::chrono::nanoseconds(st->st_ctim.tv_nsec);
+    const auto waited = Clock::now() - *cover->unmarked_since;
+    return waited > kMaxQuietWait ||
+           (waited > kQuietTime && std::chrono::system_clock::now() - changed > kQuietTime);
+}
+
+Result<void> Covers::Begin(size_t index) {
+    Cover& cover = covers_[index];
+    const Identity now = Identify(cover);
+    if (spec_.prober == nullptr) return Bind(&cover, now);
+
+    // Somebody else's marker may have come without a scan.
+    const bool ours = now.folder == cover.placed->folder && now.marker == cover.placed->marker;
+    const bool mark = now.marker == 0 || (NeedsMarker(cover) && !ours);
+    if (opening_ || (mark && cover.placed->folder != 0 && !IsQuiet(&cover))) return {};
+    cover.unmarked_since.reset();
+    opening_ = {index, now.folder};
+    spec_.prober->Open(index, mark);
+    return {};
+}
+
+Result<void> Covers::Finish(const Opening& opening, const ErrnoOr<void>& opened) {
+    Cover& cover = covers_[opening.index];
+    const Identity now = Identify(cover);
+    if (now.folder != opening.folder) return {};
+
+    if (NeedsMarker(cover) && now.marker == 0) {
+        return Error(opened.ok() ? ENOENT : opened.error())
+               << "cannot make " << Target(cover) << "/" << kNoMedia;
+    }
+    if (!opened.ok() && opened.error() == EPROTO) {
+        LOG(WARNING) << spec_.onto << " allows every uid, so only grants open " << Target(cover);
+    } else if (!opened.ok() && NeedsMarker(cover)) {
+        return Error(opened.error()) << "cannot ask about " << Target(cover);
+    } else if (!opened.ok()) {
+        LOG(WARNING) << "cannot ask about " << Target(cover) << ": " << strerror(opened.error());
+    }
+
+    if (NeedsMarker(cover)) {
+        const auto dir = lower_.OpenFolder(InOurMount(cover.folder));
+        const auto marker = dir.ok() ? lower_.StatChild(*dir, kNoMedia) : Fail(dir.error());
+        if (marker.ok()) spec_.on_marked(marker->st_uid);
+    }
+    return Bind(&cover, now);
+}
+
+Result<size_t> Covers::Advance() {
+    folder_watch_->Renew();
+    DetachStale();
+
+    const auto attempt = [](Cover* cover, Result<void> result) -> Result<void> {
+        if (result.ok()) return {};
+        cover->retry_at = Clock::now() + kRetryInterval;
+        // Once is enough for the log.
+        const std::string error = result.error().message();
+        return std::exchange(cover->last_error, error) == error ? Result<void>() : result;
+    };
+    const auto opened = spec_.prober != nullptr ? spec_.prober->TakeOpened() : std::nullopt;
+    if (opened && opening_) {
+        const Opening opening = *std::exchange(opening_, {});
+        TRY(attempt(&covers_[opening.index], Finish(opening, *opened)));
+    }
+
+    size_t missing = 0;
+    for (size_t index = 0; index < covers_.size() && !state_->removed; index++) {
+        Cover& cover = covers_[index];
+        if (IsMounted(TRY(ReadMounts()), Target(cover))) continue;
+        if (Identify(cover).folder == 0) {
+            cover.unmarked_since.reset();
+            continue;
+        }
+        missing++;
+        if (Clock::now() >= cover.retry_at) TRY(attempt(&cover, Begin(index)));
+    }
+    return missing;
+}
+
+void Covers::Await(int milliseconds) const {
+    pollfd changes[] = {{mount_table_.get(), POLLPRI, 0},
+                        {folder_watch_->fd().get(), POLLIN, 0},
+                        {opening_ ? spec_.prober->opened().get() : -1, POLLIN, 0}};
+    poll(changes, std::size(changes), milliseconds);
+}
+
+Result<void> Covers::StartWatching() {
+    if (folder_watch_) return {};
+    std::vector<std::string> folders;
+    for (const Cover& cover : covers_) {
+        folders.push_back(InOurMount(cover.folder));
+        if (spec_.prober != nullptr)
+            folders.push_back(InOurMount(ProbeSiteOf(cover.folder).marked));
+    }
+    folder_watch_.emplace(TRY(FolderWatch::Create(lower_, std::move(folders))));
+    return {};
+}
+
+Result<void> Covers::PlaceAll() {
+    for (const Cover& cover : covers_) TRY(MakeFolder(cover));
+    TRY(StartWatching());
+    const auto deadline = Clock::now() + kStartPatience;
+    while (TRY(Advance()) != 0 && Clock::now() < deadline) Await(kTickMilliseconds);
     return {};
 }
 
 Result<void> Covers::Keep() {
+    TRY(StartWatching());
     const auto started = StartThread([this] { Watch(); });
     if (!started.ok()) return Error(started.error()) << "cannot start a thread";
     return {};
 }
 
-void Covers::Remove() {
-    state_->removed = true;
-    for (const MountInfo& mount : ReadMounts().value_or(std::vector<MountInfo>())) {
-        const auto is_cover = [&](const auto& folder) {
-            return IsMounted({mount}, Target(folder));
-        };
-        const std::string& path = mount.mount_point;
-        if (std::ranges::any_of(spec_.folders, is_cover) && IsMountOf(path, spec_.source) &&
-            umount2(path.c_str(), MNT_DETACH) != 0 && errno != EINVAL) {
-            PLOG(ERROR) << "cannot unmount " << path;
-        }
-    }
-}
-
-bool Covers::Restore() {
-    const auto mounts = ReadMounts();
-    if (!mounts.ok()) return true;
-    if (!IsMounted(*mounts, spec_.mount_point)) {
-        state_->removed = true;
-        return false;
-    }
-    // Without the mount that we cover, the paths lead to whatever was under it.
-    if (std::ranges::count(*mounts, covered_mount_id_, &MountInfo::id) == 0) return false;
-
-    bool missing = false;
-    for (const std::string& folder : spec_.folders) {
-        if (state_->removed || IsMounted(*mounts, Target(folder))) continue;
-        // Counted before mount(), so that `status` never shows the cover back but not yet counted.
-        state_->restored++;
-        if (Place(folder).ok()) {
-            LOG(INFO) << "put the cover back on " << Target(folder);
-        } else {
-            state_->restored--;
-            missing = true;
-        }
-    }
-    return missing;
-}
-
-// Restores first, in case a cover was detached while no serving process ran.
 void Covers::Watch() {
-    for (bool missing = Restore(); !state_->removed; missing = Restore()) {
-        pollfd change = {mount_table_.get(), POLLPRI, 0};
-        poll(&change, 1, missing ? kRetryMilliseconds : -1);
+    while (!state_->removed) {
+        const auto mounts = ReadMounts();
+        if (mounts.ok() && !IsMounted(*mounts, spec_.mount_point)) break;
+
+        // Without the mount that we cover, the paths lead to whatever was under it.
+        if (mounts.ok() && std::ranges::count(*mounts, covered_mount_id_, &MountInfo::id) == 0) {
+            opening_.reset();
+            folder_watch_->Renew();
+            Await(-1);
+            continue;
+        }
+        const Result<size_t> missing = Advance();
+        if (!missing.ok()) LOG(WARNING) << missing.error();
+        Await(missing.value_or(1) == 0 ? -1 : kTickMilliseconds);
     }
     Remove();
 }

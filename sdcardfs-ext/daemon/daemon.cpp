@@ -18,7 +18,7 @@
 #include "daemon/platform.h"
 #include "daemon/privileges.h"
 #include "daemon/sandbox.h"
-#include "policy/text_file.h"
+#include "util/tasks.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -72,6 +72,7 @@ Daemon::Daemon(Options options)
 Result<int> Daemon::Run(Launcher* launcher) {
     if (const auto ready = SetUp(); !ready.ok()) {
         Unmount();
+        if (covers_) covers_->Stop();
         return base::unexpected(ready.error());
     }
     if (launcher != nullptr) Launcher::Detach();
@@ -83,6 +84,7 @@ Result<int> Daemon::Run(Launcher* launcher) {
     };
     Result<int> status = supervise();
     Unmount();
+    if (covers_) covers_->Stop();
     // The last process may have ended between the two steps of a case-only rename.
     for (const auto& connection : connections_) connection->recovery().SettleChanges();
     return status;
@@ -92,6 +94,8 @@ Result<void> Daemon::SetUp() {
     umask(0);
     const size_t file_limit = RaiseFileLimit();
     signals_ = TRY(CatchStopSignals());
+    AllowUrgentThreads();
+    if (!options_.covers.empty()) covers_ = TRY(CoverService::Create(options_));
     TRY(DropPrivileges(options_.uid, options_.gid));
     TRY(ResolvePaths());
     TRY(OpenVolume(file_limit));
@@ -128,6 +132,7 @@ Result<void> Daemon::LoadGrants() {
     };
     grants_.emplace(settings, &policy_, [this](const std::vector<sdcard_update>& updates) {
         for (const auto& connection : connections_) connection->programs().Update(updates);
+        if (!options_.per_uid() && !updates.empty()) volume_->cache_keeper.OwnersChanged();
         // If the map had overflowed, this change may have made all facts fit, so try at once.
         next_refill_ = {};
     });
@@ -135,19 +140,16 @@ Result<void> Daemon::LoadGrants() {
 }
 
 Result<void> Daemon::OpenVolume(size_t file_limit) {
-    if (!options_.covers.empty()) {
-        auto folders = ParseCovers(TRY(ReadTextFile(options_.covers)));
-        if (!folders.ok()) return Error() << options_.covers << ": " << folders.error();
-        covered_folders_ = *std::move(folders);
-    }
     TRY(LoadGrants());
     TRY(AwaitStorageLayout(options_.source));
 
     LowerTree lower = TRY(LowerTree::Open(options_.source));
+    std::vector<std::string> folders = covers_ ? covers_->TopFolders() : std::vector<std::string>();
+    std::ranges::copy(grants_->GrantedFolders(), std::back_inserter(folders));
     const Volume::Settings settings = {
             .root = options_.multi_user() ? sdcard_tag(SDCARD_ZONE_ROOT, 0, 0)
                                           : sdcard_tag(SDCARD_ZONE_USER, options_.user, 0),
-            .granted_folders = grants_->GrantedFolders(),
+            .named_folders = std::move(folders),
             .quotas = {LayoutFor(options_, lower), options_.uid, options_.gid, options_.per_uid()},
             .shares_obb = options_.shares_obb(),
             .file_limit = file_limit,
@@ -168,29 +170,21 @@ Result<void> Daemon::Mount() {
     if (choice.cap == Tier::kBpf && choice.exactly.value_or(Tier::kBpf) == Tier::kBpf) {
         AwaitPrograms();
     }
+    const bool asks_stock = covers_ && covers_->asks_stock();
+    const uint8_t flags = options_.view_flags | (asks_stock ? SDCARD_ASKS_STOCK : 0);
     for (const MountPoint& point : mount_points_) {
         const Connection::Spec spec = {point.path(), options_.uid, options_.gid,
-                                       policy_.ConfigFor(point.view(), options_.view_flags)};
+                                       policy_.ConfigFor(point.view(), flags),
+                                       covers_ && !covers_->TopFolders().empty()};
         connections_.push_back(TRY(Connection::Open(&*volume_, spec, choice)));
     }
-    grants_->Start();
-    TRY(PrepareCovers());
+    grants_->Start(covers_ ? TRY(covers_->Join(&*volume_, &policy_, connections_[0].get()))
+                           : Facts());
 
     // In this order, because vold waits only for the last view to appear.
     for (const auto& connection : connections_) TRY(connection->Attach());
     for (MountPoint& point : mount_points_) point.EndClaim();
     return {};
-}
-
-Result<void> Daemon::PrepareCovers() {
-    if (options_.covers.empty()) return {};
-
-    const Connection& connection = *connections_[0];
-    std::string from = connection.spec().path;
-    if (options_.multi_user()) from += "/" + std::to_string(options_.user);
-    covers_.emplace(Covers::Spec{covered_folders_, connection.spec().path, connection.source(),
-                                 from, options_.cover_root});
-    return covers_->Prepare();
 }
 
 void Daemon::Unmount() {
@@ -201,9 +195,13 @@ void Daemon::Unmount() {
 Result<void> Daemon::Serve(Launcher* launcher) {
     const auto serve = [&]() -> Result<void> {
         if (supervisor_.restarts() != 0) TRY(Resume());
+        TRY(volume_->cache_keeper.Start());
         for (const auto& connection : connections_) TRY(connection->StartServing());
-        if (supervisor_.restarts() == 0) TRY(Announce(launcher));
-        if (covers_) TRY(covers_->Keep());
+        if (supervisor_.restarts() == 0) {
+            TRY(Announce(launcher));
+        } else if (covers_) {
+            TRY(covers_->Keep(false));
+        }
         return ServeEvents();
     };
     Result<void> served = serve();
@@ -234,7 +232,7 @@ Result<void> Daemon::Announce(Launcher* launcher) {
         TRY(connection->Probe());
         paths.push_back(connection->spec().path);
     }
-    if (covers_) TRY(covers_->PlaceAll());
+    if (covers_) TRY(covers_->Keep(true));
 
     LOG(INFO) << "serving " << options_.source << " at " << base::Join(paths, ", ")
               << " with accel=" << TierName(connections_[0]->tier()) << " ("
@@ -269,7 +267,9 @@ DaemonStatus Daemon::Status() const {
 }
 
 Result<void> Daemon::ServeEvents() {
-    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0}, {grants_->fd(), POLLIN, 0}};
+    std::vector<pollfd> fds = {{signals_.get(), POLLIN, 0},
+                               {grants_->fd(), POLLIN, 0},
+                               {covers_ ? covers_->lifeline() : -1, 0, 0}};
     const size_t first_connection = fds.size();
     for (const auto& connection : connections_) {
         fds.push_back({connection->session().ended().get(), POLLIN, 0});
@@ -282,6 +282,8 @@ Result<void> Daemon::ServeEvents() {
         }
         if (fds[0].revents != 0) break;
         if (fds[1].revents != 0) grants_->Refresh();
+        // Nobody is left who could start another, and MediaProvider can serve the folders.
+        if (fds[2].revents != 0) return Error() << "the prober has died";
 
         for (size_t i = 0; i < connections_.size(); i++) {
             pollfd& ended = fds[first_connection + 2 * i];

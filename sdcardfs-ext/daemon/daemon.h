@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "control/control.h"
-#include "daemon/covers.h"
+#include "daemon/cover_service.h"
 #include "daemon/launcher.h"
 #include "daemon/mount_point.h"
 #include "daemon/options.h"
@@ -34,7 +34,6 @@ class Daemon {
     Result<void> LoadGrants();
     Result<void> OpenVolume(size_t file_limit);
     Result<void> Mount();
-    Result<void> PrepareCovers();
     void Unmount();
 
     // In a serving process.
@@ -49,12 +48,11 @@ class Daemon {
     Options options_;
     Policy policy_;
     std::optional<GrantManager> grants_;
-    std::vector<std::string> covered_folders_;
     std::optional<Volume> volume_;
     unique_fd signals_;
     std::vector<MountPoint> mount_points_;
     std::vector<std::unique_ptr<Connection>> connections_;
-    std::optional<Covers> covers_;
+    std::unique_ptr<CoverService> covers_;
     Supervisor supervisor_;
     std::chrono::steady_clock::time_point next_refill_;
 };

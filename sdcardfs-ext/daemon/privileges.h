@@ -12,4 +12,7 @@ namespace android::sdcardfs {
 // thread, and before the kernel takes our credentials for the lower files.
 Result<void> DropPrivileges(uid_t uid, gid_t gid);
 
+// The same for the prober, which keeps only CAP_SETUID.
+Result<void> DropProberPrivileges(uid_t uid);
+
 }  // namespace android::sdcardfs

@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace android::sdcardfs {
@@ -96,6 +97,7 @@ constexpr uint32_t kAllowed[] = {
         __NR_rt_sigtimedwait,
         __NR_rt_tgsigqueueinfo,
         __NR_sched_getaffinity,
+        __NR_sched_setscheduler,
         __NR_sched_yield,
         __NR_sendmsg,
         __NR_sendto,
@@ -106,6 +108,8 @@ constexpr uint32_t kAllowed[] = {
         __NR_splice,
         __NR_statx,
         __NR_tgkill,
+        __NR_timerfd_create,
+        __NR_timerfd_settime,
         __NR_umount2,
         __NR_unlinkat,
         __NR_utimensat,
@@ -129,9 +133,13 @@ constexpr uint32_t kAllowed[] = {
 #ifdef __NR_rseq
         __NR_rseq,
 #endif
-#ifdef __NR_faccessat2
         __NR_faccessat2,
-#endif
+};
+
+constexpr uint32_t kAllowedToProber[] = {
+        __NR_close,           __NR_dup3,   __NR_exit_group, __NR_faccessat2,
+        __NR_futex,           __NR_openat, __NR_recvfrom,   __NR_renameat2,
+        __NR_restart_syscall, __NR_sendto, __NR_setfsuid,   __NR_unlinkat,
 };
 
 constexpr uint32_t kNewNamespaces = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS |
@@ -150,16 +158,32 @@ sock_filter If(uint16_t test, uint32_t value, uint8_t skip) {
     return BPF_JUMP(static_cast<uint16_t>(BPF_JMP | BPF_K | test), value, 0, skip);
 }
 
-std::vector<sock_filter> MakeFilter() {
+std::vector<sock_filter> Allowing(std::span<const uint32_t> calls) {
     std::vector<sock_filter> filter = {
             Load(offsetof(seccomp_data, arch)),
             BPF_JUMP(BPF_JMP | BPF_K | BPF_JEQ, kArch, 1, 0),
             kRefuse,
             Load(offsetof(seccomp_data, nr)),
     };
-    for (const uint32_t call : kAllowed)
-        filter.insert(filter.end(), {If(BPF_JEQ, call, 1), kAllow});
+    for (const uint32_t call : calls) filter.insert(filter.end(), {If(BPF_JEQ, call, 1), kAllow});
+    return filter;
+}
 
+// Refuses what `filter` has not decided.
+Result<void> Install(std::vector<sock_filter> filter) {
+    filter.push_back(kRefuse);
+    const sock_fprog program = {static_cast<uint16_t>(filter.size()), filter.data()};
+    if (syscall(__NR_seccomp, SECCOMP_SET_MODE_FILTER,
+                SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_LOG, &program) != 0) {
+        return ErrnoError() << "cannot install the seccomp filter";
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<void> EnterSandbox() {
+    std::vector<sock_filter> filter = Allowing(kAllowed);
     const auto by_first_argument = [&filter](uint32_t call, const sock_filter& test,
                                              const sock_filter& then,
                                              const sock_filter& otherwise) {
@@ -171,20 +195,11 @@ std::vector<sock_filter> MakeFilter() {
     by_first_argument(__NR_clone, If(BPF_JSET, kNewNamespaces, 1), kRefuse, kAllow);
     // For the log.
     by_first_argument(__NR_socket, If(BPF_JEQ, AF_UNIX, 1), kAllow, kRefuse);
-    filter.push_back(kRefuse);
-    return filter;
+    return Install(std::move(filter));
 }
 
-}  // namespace
-
-Result<void> EnterSandbox() {
-    std::vector<sock_filter> filter = MakeFilter();
-    const sock_fprog program = {static_cast<uint16_t>(filter.size()), filter.data()};
-    if (syscall(__NR_seccomp, SECCOMP_SET_MODE_FILTER,
-                SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_LOG, &program) != 0) {
-        return ErrnoError() << "cannot install the seccomp filter";
-    }
-    return {};
+Result<void> EnterProberSandbox() {
+    return Install(Allowing(kAllowedToProber));
 }
 
 }  // namespace android::sdcardfs

@@ -11,4 +11,7 @@ namespace android::sdcardfs {
 // would then take users' storage away.
 Result<void> EnterSandbox();
 
+// The same for the prober, which needs far less.
+Result<void> EnterProberSandbox();
+
 }  // namespace android::sdcardfs

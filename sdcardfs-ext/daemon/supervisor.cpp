@@ -2,7 +2,6 @@
 
 #include "daemon/supervisor.h"
 
-#include <dirent.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -18,7 +17,7 @@
 
 #include <android-base/logging.h>
 
-#include "util/decimal.h"
+#include "util/files.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -43,17 +42,6 @@ class RateLimit {
     const std::chrono::seconds period_;
     std::deque<std::chrono::steady_clock::time_point> times_;
 };
-
-Result<std::vector<int>> OpenDescriptors() {
-    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir("/proc/self/fd"), closedir);
-    if (dir == nullptr) return ErrnoError() << "cannot list /proc/self/fd";
-    std::vector<int> fds;
-    while (const dirent* entry = readdir(dir.get())) {
-        const auto fd = static_cast<int>(ParseDecimal(entry->d_name).value_or(-1));
-        if (fd >= 0 && fd != dirfd(dir.get())) fds.push_back(fd);
-    }
-    return fds;
-}
 
 sigset_t AwaitedSignals() {
     sigset_t signals;

@@ -18,23 +18,26 @@ timespec TimeToSet(const timespec& time, bool set, bool now) {
 
 }  // namespace
 
-void AttributeOps::ReplyAttributes(const Request& request, const struct stat& lower_st,
-                                   const Tag& tag) const {
+void AttributeOps::ReplyAttributes(const Request& request, NodeId id, const struct stat& lower_st,
+                                   const Tag& tag, const ReplyCache::Ticket& ticket) const {
     const struct stat st = presenter.Present(lower_st, tag);
-    fuse_reply_attr(request.req, &st, presenter.TimeoutOf(st));
+    fuse_reply_attr(request.req, &st, cache.AttributeTimeout(ticket, id, lower_st));
 }
 
 ErrnoOr<void> AttributeOps::GetAttributes(Request& request, NodeId id,
                                           fuse_file_info* /*file*/) const {
+    ReplyCache::Ticket ticket = cache.Begin();
     // A file is not checked, since this may be fstat() on a descriptor that another process passed
     // on. A stat() by path has been checked at its FUSE_LOOKUP.
     const bool is_directory = S_ISDIR(TRY(nodes.LowerIdOf(id)).type);
     if (!is_directory) checker.Note(request, FUSE_GETATTR, id);
     const Tag tag = TRY(is_directory ? checker.Check({request, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
                                      : checker.TagOf(id));
-    const struct stat st = TRY(Stat(*TRY(opener.OpenOrShare(id, O_PATH))));
+    const SharedFd fd = TRY(opener.OpenOrShare(id, O_PATH));
+    if (is_directory) cache.Watch(&ticket, tag, id, *fd);
+    const struct stat st = TRY(Stat(*fd));
     data_path.OnGetAttributes(id, st);
-    ReplyAttributes(request, st, tag);
+    ReplyAttributes(request, id, st, tag, ticket);
     return {};
 }
 
@@ -71,14 +74,17 @@ ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct st
         };
         TRY(CheckCall(futimens(fd->get(), times)));
     }
-    ReplyAttributes(request, TRY(Stat(*fd)), tag);
+    cache.Settle();
+    ReplyAttributes(request, id, TRY(Stat(*fd)), tag, {});
     return {};
 }
 
 ErrnoOr<void> AttributeOps::Access(Request& request, NodeId id, int mask) const {
     sdcard_need need = (mask & R_OK) != 0 ? SDCARD_NEED_READ : SDCARD_NEED_SEE;
     if ((mask & W_OK) != 0) need = SDCARD_NEED_WRITE;
-    TRY(checker.Check({request, FUSE_ACCESS, need}, id));
+    const Tag tag = TRY(checker.Check({request, FUSE_ACCESS, need}, id));
+    // The name may have come from the cache, and be gone.
+    if (cache.Keeps(tag)) TRY(opener.OpenOrShare(id, O_PATH));
     fuse_reply_err(request.req, 0);
     return {};
 }

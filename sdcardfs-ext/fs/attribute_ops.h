@@ -6,6 +6,7 @@
 #include "tiers/access_checker.h"
 #include "tiers/data_path.h"
 #include "tiers/node_opener.h"
+#include "tiers/reply_cache.h"
 
 namespace android::sdcardfs {
 
@@ -25,9 +26,11 @@ struct AttributeOps {
     AccessChecker& checker;
     NodeOpener& opener;
     DataPath& data_path;
+    ReplyCache& cache;
 
   private:
-    void ReplyAttributes(const Request& request, const struct stat& lower_st, const Tag& tag) const;
+    void ReplyAttributes(const Request& request, NodeId id, const struct stat& lower_st,
+                         const Tag& tag, const ReplyCache::Ticket& ticket) const;
 };
 
 }  // namespace android::sdcardfs

@@ -12,8 +12,9 @@ ErrnoOr<fuse_entry_param> CreateOps::MakeEntry(
         const std::function<ErrnoOr<void>(int)>& make) const {
     const bool is_directory = opcode == FUSE_MKDIR;
     const sdcard_need need = is_directory ? SDCARD_NEED_MKDIR : SDCARD_NEED_RELINK;
+    ReplyCache::Ticket ticket = cache.Begin();
     const Tag tag = TRY(checker.CheckName({request, opcode, need}, parent, name));
-    TRY(changes.CheckSpelling(parent, name));
+    TRY(changes.CheckSpelling(request, parent, name));
     std::string path = TRY(changes.NewPath(parent, name));
     const unique_fd dir = TRY(opener.Open(parent, O_PATH));
 
@@ -38,8 +39,10 @@ ErrnoOr<fuse_entry_param> CreateOps::MakeEntry(
         return Fail(assigned.error());
     }
     if (is_directory) TRY(MarkNoMedia(dir, name, tag));
+    cache.Settle();
+    cache.Watch(&ticket, tag, parent, dir);
     return entries.Remember({uid, Payer::kAdmitted}, {parent, name, name},
-                            TRY(lower.StatChild(dir, name)), tag);
+                            TRY(lower.StatChild(dir, name)), tag, ticket);
 }
 
 // As sdcard does, to keep the media scanner out of apps' own files.
@@ -48,7 +51,7 @@ ErrnoOr<void> CreateOps::MarkNoMedia(borrowed_fd parent, const char* name, const
     if (!presenter.is_view() || (zone != SDCARD_ZONE_DATA && zone != SDCARD_ZONE_OBB)) return {};
 
     const bool shared = shared_obb.Replaces(tag);
-    const std::string path = std::string(shared ? SharedObb::kName : name) + "/.nomedia";
+    const std::string path = std::string(shared ? SharedObb::kName : name) + "/" + kNoMedia;
     TRY(CheckFd(openat((shared ? lower.root() : parent).get(), path.c_str(),
                        O_CREAT | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, kLowerFileMode)));
     return {};

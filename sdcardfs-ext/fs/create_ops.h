@@ -35,6 +35,7 @@ struct CreateOps {
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;
+    ReplyCache& cache;
 
   private:
     // Checks the name, lets `make` create it in the lower directory, and counts a lookup of it.

@@ -84,23 +84,25 @@ ErrnoOr<void> DirectoryOps::List(Request& request, NodeId id, size_t size, off_t
     return {};
 }
 
-// Counts a lookup of each entry without checking it, and so relies on the gate to check each use.
+// Counts a lookup of each entry without checking it, and so only where the kernel may cache it.
 ErrnoOr<void> DirectoryOps::ListPlus(Request& request, NodeId id, size_t size, off_t offset,
                                      fuse_file_info* /*file*/) const {
-    if (!allows_list_plus) return Fail(ENOSYS);
+    ReplyCache::Ticket ticket = cache.Begin();
+    const Tag dir_tag = TRY(checker.Check({request, FUSE_READDIR, SDCARD_NEED_READ}, id));
     const unique_fd dir = TRY(opener.Open(id, O_RDONLY));
-
-    const Tag dir_tag = TRY(checker.TagOf(id));
+    cache.Watch(&ticket, dir_tag, id, dir);
+    const bool keeps = cache.Keeps(dir_tag);
     const Payer payer = {request.uid, Payer::kListed};
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
-        if (IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
-        const Tag tag = presenter.is_view() ? TRY(tagger.OfChild(dir_tag, entry.d_name)) : Tag();
+        if (!keeps || IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
+        const Tag tag = presenter.is_view() ? TRY(tagger.OfChild(dir_tag, entry.d_name)) : dir_tag;
+        if (presenter.is_view() && ViewRefuses(tag)) return Fail(EACCES);
         const uint64_t dir_ino = TRY(nodes.LowerIdOf(id)).ino;
         const ReaderLock lock(inode_locks.Directory(dir_ino));
         const struct stat st = TRY(lower.StatChild(dir, entry.d_name));
         const fuse_entry_param param =
-                TRY(entries.Remember(payer, {id, entry.d_name, entry.d_name}, st, tag));
+                TRY(entries.Remember(payer, {id, entry.d_name, entry.d_name}, st, tag, ticket));
         counted.push_back(param.ino);
         return param;
     };

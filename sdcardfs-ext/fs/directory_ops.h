@@ -19,7 +19,6 @@ struct DirectoryOps {
     ErrnoOr<void> ListPlus(Request& request, NodeId id, size_t size, off_t offset,
                            fuse_file_info* file) const;
 
-    const bool allows_list_plus;
     const LowerTree& lower;
     const Tagger& tagger;
     const NodeTable& nodes;
@@ -28,6 +27,7 @@ struct DirectoryOps {
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;
+    ReplyCache& cache;
 };
 
 }  // namespace android::sdcardfs

@@ -26,7 +26,10 @@ void Serve(fuse_req_t req, Args... args) {
     const Call& call = *current_call;
     call.request.req = req;
     const ErrnoOr<void> served = (call.file_system.*kGroup.*kOperation)(call.request, args...);
-    if (!served.ok()) fuse_reply_err(req, served.error());
+    if (served.ok()) return;
+    // The kernel will try the path again, which must not lead to a moved folder's cover.
+    if (served.error() == ESTALE) call.file_system.covered.DetachStale();
+    fuse_reply_err(req, served.error());
 }
 
 void Forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups) {

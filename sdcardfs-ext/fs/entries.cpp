@@ -7,13 +7,13 @@
 namespace android::sdcardfs {
 
 ErrnoOr<fuse_entry_param> Entries::Remember(const Payer& payer, const Entry& entry,
-                                            const struct stat& st, const Tag& tag) const {
+                                            const struct stat& st, const Tag& tag,
+                                            const ReplyCache::Ticket& ticket) const {
     const struct stat shown = TRY(shared_obb.Shown(st, tag));
     fuse_entry_param param = {};
     param.ino = TRY(nodes.Remember(entry, opener.Identify(shown), payer));
     param.attr = presenter.Present(shown, tag);
-    param.attr_timeout = presenter.TimeoutOf(st);
-    param.entry_timeout = timeout;
+    cache.SetTimeouts(ticket, entry, tag, shown, &param);
     return param;
 }
 
@@ -24,6 +24,7 @@ void Entries::Reply(const Request& request, const fuse_entry_param& entry) const
 void Entries::Forget(NodeId id, uint64_t lookups) const {
     if (!nodes.Forget(id, lookups)) return;
     opener.Unpin(id);
+    cache.Forgotten(id);
     // No FUSE_RELEASE comes for an open whose caller was killed together with the serving process.
     handles.ReleaseAll(id);
 

@@ -22,7 +22,9 @@ ErrnoOr<void> Handles::Add(const Request& request, NodeId id, unique_fd fd,
 
     FdRegistry::Record open = RecordOf(request, id, *file);
     open.writable = IsForWriting(*file);
-    return data_path.Open(std::move(fd), open, file);
+    TRY(data_path.Open(std::move(fd), open, file));
+    cache.Opened(id, open.writable);
+    return {};
 }
 
 void Handles::Release(NodeId id, uint64_t handle) const {

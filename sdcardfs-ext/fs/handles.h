@@ -5,6 +5,7 @@
 #include "fs/file_locks.h"
 #include "state/request.h"
 #include "tiers/data_path.h"
+#include "tiers/reply_cache.h"
 
 namespace android::sdcardfs {
 
@@ -33,6 +34,7 @@ struct Handles {
     const FdRegistry& registry;
     const OpenFiles& open_files;
     DataPath& data_path;
+    ReplyCache& cache;
     FileLocks& file_locks;
 };
 

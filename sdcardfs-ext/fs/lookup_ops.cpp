@@ -10,8 +10,10 @@ ErrnoOr<void> LookupOps::Lookup(Request& request, NodeId parent, const char* nam
     // Only NFS export sends these, and ".." would leave the tree.
     if (IsDotOrDotDot(name)) return Fail(ESTALE);
 
+    ReplyCache::Ticket ticket = cache.Begin();
     const Tag tag = TRY(checker.CheckName({request, FUSE_LOOKUP, SDCARD_NEED_SEE}, parent, name));
     const unique_fd dir = TRY(opener.Open(parent, O_PATH));
+    cache.Watch(&ticket, tag, parent, dir);
 
     fuse_entry_param entry = {};
     {
@@ -19,11 +21,11 @@ ErrnoOr<void> LookupOps::Lookup(Request& request, NodeId parent, const char* nam
         const ReaderLock lock(inode_locks.Directory(dir_ino));
         const auto found = lower.Find(dir, name);
         if (found.ok()) {
-            entry = TRY(
-                    entries.Remember({request.uid}, {parent, name, found->name}, found->st, tag));
-        } else if (found.error() == ENOENT && negative_timeout != 0) {
+            entry = TRY(entries.Remember({request.uid}, {parent, name, found->name}, found->st, tag,
+                                         ticket));
+        } else if (found.error() == ENOENT && cache.miss_timeout() != 0) {
             // Node zero is an ENOENT that the kernel may cache.
-            entry.entry_timeout = negative_timeout;
+            entry.entry_timeout = cache.miss_timeout();
         } else {
             return Fail(found.error());
         }

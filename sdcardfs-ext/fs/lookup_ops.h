@@ -12,14 +12,13 @@ namespace android::sdcardfs {
 struct LookupOps {
     ErrnoOr<void> Lookup(Request& request, NodeId parent, const char* name) const;
 
-    // Seconds for which the kernel may remember that a name is missing.
-    const double negative_timeout;
     const LowerTree& lower;
     const NodeTable& nodes;
     const Entries& entries;
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;
+    ReplyCache& cache;
 };
 
 }  // namespace android::sdcardfs

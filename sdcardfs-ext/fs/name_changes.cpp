@@ -7,12 +7,20 @@
 
 namespace android::sdcardfs {
 
-ErrnoOr<void> NameChanges::CheckSpelling(NodeId parent, const char* name) const {
+ErrnoOr<void> NameChanges::CheckSpelling(const Request& request, NodeId parent,
+                                         const char* name) const {
     if (strlen(name) > NAME_MAX) return Fail(ENAMETOOLONG);
-    if (IsPlainName(name)) return {};
-
+    const bool fits = request.uid == 0 || FitsFat(name);
+    if (fits && IsPlainName(name)) return {};
     const Tag tag = TRY(tagger.OfPath(TRY(nodes.PathOf(parent)).path));
     if (tagger.IsSpecialAlias(tag, name)) return Fail(EINVAL);
+    if (!fits && policy.IsCoveredFolder(tag)) return Fail(EPERM);
+    return {};
+}
+
+ErrnoOr<void> NameChanges::SpareMarker(const Request& request, borrowed_fd dir,
+                                       const char* name) const {
+    if (request.uid != 0 && covered.IsMarker(dir, name)) return Fail(EPERM);
     return {};
 }
 

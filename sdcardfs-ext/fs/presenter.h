@@ -24,12 +24,8 @@ struct Presenter {
         return st;
     }
 
-    // How many seconds the kernel may cache them.
-    double TimeoutOf(const struct stat& st) const { return S_ISREG(st.st_mode) ? file_timeout : 0; }
-
     const Policy& policy;
     const sdcard_config config;
-    const double file_timeout;
 };
 
 }  // namespace android::sdcardfs

@@ -21,8 +21,11 @@ ErrnoOr<void> QuestionOps::Answer(Request& request, NodeId id, unsigned int cmd,
                                          ? std::string("/") + SharedObb::kName
                                          : TRY(nodes.LowerNameOf(id));
         fuse_reply_ioctl(request.req, 0, name.data(), name.size());
+    } else if (question->kind == EXTFUSE_ASK_MOVED) {
+        covered.DetachStale();
+        fuse_reply_ioctl(request.req, 0, nullptr, 0);
     } else {
-        // EXTFUSE_ASK_GATE: the map is full, and the gate lacks a fact.
+        // EXTFUSE_ASK_GATE: the gate lacks a fact, or wants MediaProvider asked.
         if (const int error = policy.JudgeGate(config, question->ctx)) return Fail(error);
         fuse_reply_ioctl(request.req, 0, nullptr, 0);
     }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 
+#include "lower/covered_folders.h"
 #include "tiers/access_checker.h"
 
 namespace android::sdcardfs {
@@ -18,6 +19,7 @@ struct QuestionOps {
     const Policy& policy;
     const Tagger& tagger;
     const SharedObb& shared_obb;
+    const CoveredFolders& covered;
     const NodeTable& nodes;
     const AccessChecker& checker;
 };

@@ -17,6 +17,7 @@ ErrnoOr<void> RemoveOps::RemoveEntry(Request& request, uint32_t opcode, NodeId p
         // holds.
         if (shared_obb.Replaces(tag)) return Fail(EBUSY);
         const unique_fd dir = TRY(opener.Open(parent, O_PATH));
+        TRY(changes.SpareMarker(request, dir, name));
 
         const uint64_t dir_ino = TRY(nodes.LowerIdOf(parent)).ino;
         const WriterLock lock(inode_locks.Directory(dir_ino));
@@ -33,6 +34,7 @@ ErrnoOr<void> RemoveOps::RemoveEntry(Request& request, uint32_t opcode, NodeId p
             return {};
         }));
     }
+    cache.Settle();
     fuse_reply_err(request.req, 0);
     return {};
 }

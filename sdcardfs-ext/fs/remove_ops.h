@@ -5,6 +5,7 @@
 #include "fs/name_changes.h"
 #include "lower/inode_locks.h"
 #include "tiers/access_checker.h"
+#include "tiers/reply_cache.h"
 
 namespace android::sdcardfs {
 
@@ -20,6 +21,7 @@ struct RemoveOps {
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;
+    ReplyCache& cache;
 
   private:
     // `flags` are for unlinkat().

@@ -175,6 +175,7 @@ ErrnoOr<void> RenameOps::RenameLower(Move* move) const {
 ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* name,
                                 NodeId new_parent, const char* new_name, unsigned int flags) const {
     const bool done = changes.AlreadyMade(request);
+    bool retags = done;
     if (!done) {
         // Check the target's visibility first. In the bpf tier its lookup fails before the rename
         // is checked, and every tier must give the same errno.
@@ -182,11 +183,13 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
         const Operation operation = {request, FUSE_RENAME, SDCARD_NEED_RELINK};
         const Tag tag = TRY(checker.CheckName(operation, parent, name));
         const Tag new_tag = TRY(checker.CheckName(operation, new_parent, new_name));
-        TRY(changes.CheckSpelling(new_parent, new_name));
+        TRY(changes.CheckSpelling(request, new_parent, new_name));
         // Files moved to the user's own Android/obb would be hidden by the shared one.
         if (shared_obb.Replaces(tag) || shared_obb.Replaces(new_tag)) return Fail(EBUSY);
         if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Fail(EINVAL);
         TRY(nodes.Admit(request.uid));
+        retags = tag.kind != new_tag.kind ||
+                 (sdcard_is_package(sdcard_zone_of(&tag)) && tag.id != new_tag.id);
     }
 
     Move move = {
@@ -195,16 +198,24 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
     move.to.path = TRY(changes.NewPath(new_parent, new_name));
     move.from.dir = TRY(opener.Open(parent, O_PATH));
     move.to.dir = TRY(opener.Open(new_parent, O_PATH));
-    if (!done) TRY(RenameLower(&move));
+    if (!done) {
+        TRY(changes.SpareMarker(request, move.from.dir, name));
+        TRY(changes.SpareMarker(request, move.to.dir, new_name));
+        TRY(RenameLower(&move));
+    }
 
     // No lock is held, since changing the owners of a whole tree can take long.
+    bool moved_directory = false;
     const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
         const auto found = lower.Find(side.dir, side.name);
         if (!found.ok()) return;
+        moved_directory |= S_ISDIR(found->st.st_mode);
         quotas.Reassign(move.NameAt(side, found->name.c_str()), came_from.path, move.prepared);
     };
     reassign(move.to, move.from);
     if (flags == RENAME_EXCHANGE) reassign(move.from, move.to);
+    cache.Renamed(moved_directory && retags);
+    if (moved_directory) covered.DetachStale();
     fuse_reply_err(request.req, 0);
     return {};
 }

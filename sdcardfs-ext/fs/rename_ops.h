@@ -6,6 +6,7 @@
 #include "lower/inode_locks.h"
 #include "lower/quota_assigner.h"
 #include "tiers/access_checker.h"
+#include "tiers/reply_cache.h"
 
 namespace android::sdcardfs {
 
@@ -19,12 +20,14 @@ struct RenameOps {
 
     const LowerTree& lower;
     const SharedObb& shared_obb;
+    const CoveredFolders& covered;
     const QuotaAssigner& quotas;
     const NameChanges& changes;
     NodeTable& nodes;
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;
+    ReplyCache& cache;
 
   private:
     struct Move;

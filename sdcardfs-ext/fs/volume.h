@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "fs/file_locks.h"
+#include "lower/covered_folders.h"
 #include "lower/inode_locks.h"
 #include "lower/quota_assigner.h"
 #include "lower/shared_obb.h"
 #include "policy/policy.h"
+#include "tiers/cache_keeper.h"
 #include "tiers/page_caches.h"
 
 namespace android::sdcardfs {
@@ -19,9 +21,9 @@ namespace android::sdcardfs {
 // whole of it; each operation is handed the members that it uses.
 struct Volume {
     struct Settings {
-        // The tag of the source's root, and the top-level folders that some grant names.
+        // The tag of the source's root, and the top-level folders that some grant or cover names.
         Tag root;
-        std::vector<std::string> granted_folders;
+        std::vector<std::string> named_folders;
         QuotaAssigner::Settings quotas;
         bool shares_obb;
         // RLIMIT_NOFILE.
@@ -32,21 +34,25 @@ struct Volume {
     Volume(LowerTree tree, const Policy& rules, const Settings& settings)
         : policy(rules),
           lower(std::move(tree)),
-          tagger(lower, settings.root, policy.key(), settings.granted_folders),
+          tagger(lower, settings.root, policy.key(), settings.named_folders),
           shared_obb(lower, tagger, settings.shares_obb),
           quotas(lower, tagger, policy, settings.quotas),
+          covered(lower),
           registry(settings.file_limit),
-          file_locks(&registry) {}
+          file_locks(&registry),
+          cache_keeper(lower) {}
 
     const Policy& policy;
     const LowerTree lower;
     const Tagger tagger;
     const SharedObb shared_obb;
     const QuotaAssigner quotas;
+    CoveredFolders covered;
     FdRegistry registry;
     FileLocks file_locks;
     InodeLocks inode_locks;
     PageCaches page_caches;
+    CacheKeeper cache_keeper;
 };
 
 }  // namespace android::sdcardfs

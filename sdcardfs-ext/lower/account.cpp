@@ -147,7 +147,7 @@ Account ByProject(const Place& place, const Occupant& file) {
         account.gid = GroupOf(zone);
         account.mode = kAndroidDirectoryMode;
         if (zone == SDCARD_ZONE_OBB) account.default_acl = DefaultAcl(kAndroidDirectoryMode, {});
-    } else if (!file.is_directory && zone >= SDCARD_ZONE_ANDROID_SHARED) {
+    } else if (!file.is_directory && sdcard_is_shared(zone)) {
         account.project = OfUser(place, CategoryOf(file).project);
     }
     return account;
@@ -156,10 +156,7 @@ Account ByProject(const Place& place, const Occupant& file) {
 }  // namespace
 
 bool Place::SameAccount(const Place& other) const {
-    const auto is_shared = [](const Tag& of) {
-        return sdcard_zone_of(&of) >= SDCARD_ZONE_ANDROID_SHARED;
-    };
-    if (is_shared(tag) && is_shared(other.tag)) {
+    if (sdcard_is_shared(sdcard_zone_of(&tag)) && sdcard_is_shared(sdcard_zone_of(&other.tag))) {
         return sdcard_user_of(&tag) == sdcard_user_of(&other.tag);
     }
     return tag.kind == other.tag.kind && tag.id == other.tag.id &&

@@ -91,6 +91,14 @@ ErrnoOr<unique_fd> LowerTree::OpenStepwise(borrowed_fd top, std::string_view pat
     }
 }
 
+ErrnoOr<unique_fd> LowerTree::OpenFolder(const std::string& path) const {
+    unique_fd dir = TRY(OpenPath("", O_PATH));
+    for (const std::string& name : NamesIn(path)) {
+        dir = TRY(OpenBelow(dir, TRY(Find(dir, name.c_str())).name, O_PATH | O_DIRECTORY));
+    }
+    return dir;
+}
+
 ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) const {
     struct stat st = {};
     TRY(CheckCall(fstatat(dir.get(), name, &st, AT_SYMLINK_NOFOLLOW)));

@@ -49,6 +49,9 @@ class LowerTree {
     }
     ErrnoOr<unique_fd> OpenBelow(borrowed_fd top, std::string_view path, int flags) const;
 
+    // An O_PATH descriptor of the directory at `path`, whose names may be in another case.
+    ErrnoOr<unique_fd> OpenFolder(const std::string& path) const;
+
     ErrnoOr<struct stat> StatChild(borrowed_fd dir, const char* name) const;
 
     // Finds `name` itself, or else a name that is the same but for ASCII case.

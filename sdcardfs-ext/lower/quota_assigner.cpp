@@ -88,6 +88,9 @@ ErrnoOr<Account> QuotaAssigner::AccountAt(std::string_view path, bool is_directo
     Account account = AccountOf(settings_.layout, place,
                                 {path.substr(path.rfind('/') + 1), is_directory, appid});
 
+    // MediaProvider can set times only on its own files, and serves these if we are turned off.
+    if (settings_.layout == Layout::kByProject)
+        FillIn(&account.uid, policy_.StockOwnerAt(place.tag));
     // Any app with write access may create Android/media/<package>. The directory's owner must not
     // reveal whether that package is installed.
     if (settings_.owners_show && sdcard_zone_of(&place.tag) == SDCARD_ZONE_MEDIA_PACKAGE &&

@@ -16,7 +16,8 @@ namespace android::sdcardfs {
 // reaches. Any thread may call.
 class Tagger {
   public:
-    // `folders` are the top-level folders that some grant names. `lower` must outlive this.
+    // `folders` are the top-level folders that some grant or cover names. `lower` must outlive
+    // this.
     Tagger(const LowerTree& lower, const Tag& root, const HashKey& key,
            std::vector<std::string> folders);
 

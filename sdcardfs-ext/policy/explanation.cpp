@@ -2,14 +2,17 @@
 
 #include "policy/explanation.h"
 
+#include <linux/fuse.h>
+
 #include "util/names_of.h"
 
 namespace android::sdcardfs {
 namespace {
 
-constexpr std::pair<const char*, sdcard_need> kNeeds[] = {
-        {"lookup", SDCARD_NEED_SEE},  {"read", SDCARD_NEED_READ},     {"write", SDCARD_NEED_WRITE},
-        {"mkdir", SDCARD_NEED_MKDIR}, {"rename", SDCARD_NEED_RELINK},
+constexpr std::tuple<const char*, sdcard_need, uint32_t> kOperations[] = {
+        {"lookup", SDCARD_NEED_SEE, FUSE_LOOKUP},    {"read", SDCARD_NEED_READ, FUSE_OPEN},
+        {"write", SDCARD_NEED_WRITE, FUSE_OPEN},     {"mkdir", SDCARD_NEED_MKDIR, FUSE_MKDIR},
+        {"rename", SDCARD_NEED_RELINK, FUSE_RENAME},
 };
 
 // No default, so that the compiler asks for each new rule and zone.
@@ -27,6 +30,13 @@ std::pair<const char*, const char*> Describe(sdcard_rule rule) {
             return {"other-package", "it is not the app's own, and its grant does not reach it"};
         case SDCARD_DENY_NO_GRANT:
             return {"no-grant", "the app's grant does not allow it"};
+        case SDCARD_DENY_STOCK:
+        case SDCARD_DENY_STOCK_PACKAGE:
+            return {"media-provider", "MediaProvider refuses this uid, or does not answer"};
+        case SDCARD_ALLOW_STOCK:
+            return {"media-provider", "MediaProvider allows this uid"};
+        case SDCARD_ALLOW_COVERED_NAME:
+            return {"covered-name", "like MediaProvider, a cover lets anyone look up a name"};
         case SDCARD_ALLOW_SYSTEM:
             return {"system", "root, system and the daemon's uid may use everything"};
         case SDCARD_ALLOW_PLATFORM:
@@ -88,11 +98,12 @@ Json::Value Explain(const Policy& policy, uid_t uid, const Tag& tag) {
     explanation["place"] = place;
     if (IsAppUid(uid)) explanation["grant"] = std::string(GrantLevelName(policy.GrantOf(uid, tag)));
 
-    for (const auto& [name, need] : kNeeds) {
+    for (const auto& [name, need, opcode] : kOperations) {
         const sdcard_rule rule = policy.Judge({uid, kNoGroup}, tag, need);
         Json::Value& verdict = explanation["verdicts"][name];
-        verdict["allowed"] = ErrnoOf(rule) == 0;
-        if (ErrnoOf(rule) != 0) verdict["error"] = ErrnoName(ErrnoOf(rule));
+        const int error = ErrnoOf(rule, opcode);
+        verdict["allowed"] = error == 0;
+        if (error != 0) verdict["error"] = ErrnoName(error);
         verdict["rule"] = Describe(rule).first;
         verdict["why"] = Describe(rule).second;
     }

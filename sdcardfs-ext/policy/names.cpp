@@ -51,6 +51,11 @@ bool IsPlainName(std::string_view name) {
     return sdcard_name_is_plain(&packed);
 }
 
+bool FitsFat(std::string_view name) {
+    const sdcard_name packed = Pack(name);
+    return sdcard_name_fits_fat(&packed);
+}
+
 Tag TagBySpelling(const Tag& parent, std::string_view name, const HashKey& key) {
     const sdcard_name packed = Pack(name);
     return sdcard_child_tag(&parent, &packed, key.data());

@@ -21,6 +21,7 @@ HashKey RandomHashKey();
 
 uint64_t HashName(std::string_view name, const HashKey& key, bool fold_case);
 bool IsPlainName(std::string_view name);
+bool FitsFat(std::string_view name);
 Tag TagBySpelling(const Tag& parent, std::string_view name, const HashKey& key);
 
 // The plain name that a case-folding file system may take `name` for, as far as it has one: without

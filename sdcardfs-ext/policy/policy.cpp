@@ -9,11 +9,18 @@
 
 struct sdcard_env {
     const android::sdcardfs::Facts& facts;
+    const android::sdcardfs::Facts& stock_facts;
     gid_t gid;
+    std::optional<sdcard_fact> doubted = {};
 };
 
 static __u32 sdcard_env_fact(sdcard_env* env, sdcard_fact fact) {
-    return android::sdcardfs::ValueOf(env->facts, fact);
+    return android::sdcardfs::ValueOf(
+            fact.table < SDCARD_STOCK_GRANTS ? env->facts : env->stock_facts, fact);
+}
+
+static void sdcard_env_doubt(sdcard_env* env, sdcard_fact fact) {
+    env->doubted = fact;
 }
 
 static bool sdcard_env_in_group(sdcard_env* env, __u32 gid) {
@@ -39,7 +46,7 @@ Policy::Policy(uid_t daemon_uid, sdcard_grant default_grant, const HashKey& key)
               .default_grant = static_cast<__u8>(default_grant),
               .facts_lost = 0,
               .view = SDCARD_PER_UID,
-              .view_flags = 0} {}
+              .view_flags = SDCARD_ASKS_STOCK} {}
 
 sdcard_config Policy::ConfigFor(sdcard_view view, uint8_t view_flags) const {
     sdcard_config config = config_;
@@ -69,15 +76,53 @@ std::vector<sdcard_update> Policy::SetFacts(Facts facts) {
     return updates;
 }
 
+void Policy::SetStockFact(const sdcard_fact& fact, uint32_t value) {
+    const WriterLock lock(mutex_);
+    if (value == 0) {
+        stock_facts_.erase(fact);
+    } else {
+        stock_facts_[fact] = value;
+    }
+}
+
+template <typename Rules>
+auto Policy::JudgeAfresh(gid_t gid, const Rules& rules) const {
+    std::optional<sdcard_fact> doubted;
+    const auto judge = [&] {
+        const ReaderLock lock(mutex_);
+        sdcard_env env = {facts_, stock_facts_, gid};
+        const auto verdict = rules(&env);
+        doubted = env.doubted;
+        return verdict;
+    };
+    const auto verdict = judge();
+    if (!doubted || !ask_stock_) return verdict;
+    ask_stock_(*doubted);
+    return judge();
+}
+
 sdcard_rule Policy::Judge(const Caller& caller, const Tag& tag, sdcard_need need) const {
+    return JudgeAfresh(caller.gid, [&](sdcard_env* env) {
+        return sdcard_judge(env, &config_, caller.uid, &tag, need);
+    });
+}
+
+bool Policy::IsCoveredFolder(const Tag& tag) const {
     const ReaderLock lock(mutex_);
-    sdcard_env env = {facts_, caller.gid};
-    return sdcard_judge(&env, &config_, caller.uid, &tag, need);
+    sdcard_env env = {facts_, stock_facts_, kNoGroup};
+    return sdcard_is_shared(sdcard_zone_of(&tag)) && sdcard_covered(&env, &config_, &tag) != 0;
+}
+
+std::optional<uid_t> Policy::StockOwnerAt(const Tag& tag) const {
+    if (!IsCoveredFolder(tag)) return {};
+    const ReaderLock lock(mutex_);
+    const uid_t owner = ValueOf(stock_facts_, kStockOwnerFact);
+    return owner == 0 ? std::nullopt : std::optional(owner);
 }
 
 sdcard_grant Policy::GrantOf(uid_t uid, const Tag& tag) const {
     const ReaderLock lock(mutex_);
-    sdcard_env env = {facts_, kNoGroup};
+    sdcard_env env = {facts_, stock_facts_, kNoGroup};
     return static_cast<sdcard_grant>(sdcard_grant_of(&env, &config_, uid, &tag));
 }
 
@@ -91,18 +136,17 @@ std::optional<uid_t> Policy::AppIdOf(const Tag& tag) const {
 
 sdcard_owner Policy::OwnerOf(const sdcard_config& config, const Tag& tag, mode_t lower_mode) const {
     const ReaderLock lock(mutex_);
-    sdcard_env env = {facts_, kNoGroup};
+    sdcard_env env = {facts_, stock_facts_, kNoGroup};
     return sdcard_view_owner(&env, &config, &tag, lower_mode);
 }
 
 int Policy::JudgeGate(const sdcard_config& config, const extfuse_ctx& ctx) const {
-    const ReaderLock lock(mutex_);
-    sdcard_env env = {facts_, ctx.gid};
-    return sdcard_gate_errno(&env, &config, &ctx);
+    return JudgeAfresh(ctx.gid,
+                       [&](sdcard_env* env) { return sdcard_gate_errno(env, &config, &ctx); });
 }
 
-int ErrnoOf(sdcard_rule rule) {
-    return sdcard_errno(rule);
+int ErrnoOf(sdcard_rule rule, uint32_t opcode) {
+    return sdcard_errno(rule, opcode);
 }
 
 bool ViewRefuses(const Tag& tag) {

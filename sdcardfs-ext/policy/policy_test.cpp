@@ -80,13 +80,13 @@ TEST(TagTest, SpecialNamesCountOnlyInTheirPlace) {
 
 // The gate judges a file by its own tag alone, which is sound only if this holds.
 void ExpectHiddenBelow(const Policy& policy, uid_t uid, const Tag& dir, int depth) {
-    const int dir_error = ErrnoOf(policy.Judge({uid, kNoGroup}, dir, SDCARD_NEED_SEE));
+    const int dir_error = ErrnoOf(policy.Judge({uid, kNoGroup}, dir, SDCARD_NEED_SEE), 0);
     for (const char* name :
          {"0", "10", "Android", "data", "obb", "media", ".nomedia", "game", "x"}) {
         const Tag child = TagBySpelling(dir, name, kKey);
         for (int need = SDCARD_NEED_SEE; dir_error != 0 && need <= SDCARD_NEED_RELINK; need++) {
             const sdcard_rule rule = policy.Judge({uid, kNoGroup}, child, sdcard_need(need));
-            ASSERT_EQ(ErrnoOf(rule), dir_error) << uid << " " << child.kind << " " << need;
+            ASSERT_EQ(ErrnoOf(rule, 0), dir_error) << uid << " " << child.kind << " " << need;
         }
         if (depth > 0 && (dir.flags & EXTFUSE_TAG_INHERIT) == 0) {
             ExpectHiddenBelow(policy, uid, child, depth - 1);

@@ -58,8 +58,11 @@ TierContext Connection::Context() {
             .shared_obb = volume_.shared_obb,
             .policy = volume_.policy,
             .registry = volume_.registry,
+            .inode_locks = volume_.inode_locks,
             .page_caches = volume_.page_caches,
+            .cache_keeper = volume_.cache_keeper,
             .config = spec_.config,
+            .covers_folders = spec_.covers_folders,
             .nodes = nodes_,
             .open_files = open_files_};
 }
@@ -99,6 +102,12 @@ Result<void> Connection::StartServing() {
 
 void Connection::Unmount() {
     if (mount_) mount_->Detach();
+}
+
+ErrnoOr<void> Connection::Fix(const std::string& path) const {
+    NodeId id = kRootNode;
+    for (const std::string& name : NamesIn(path)) id = nodes_.Find(id, name);
+    return parts_.opener->Fix(id);
 }
 
 Result<void> Connection::Probe() const {

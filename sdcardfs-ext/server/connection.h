@@ -29,6 +29,8 @@ class Connection {
         uid_t uid;
         gid_t gid;
         sdcard_config config;
+        // See TierContext.
+        bool covers_folders;
     };
 
     // Nothing is mounted yet. `volume` must outlive the result.
@@ -42,6 +44,8 @@ class Connection {
     // Returns once the mount answers a stat().
     Result<void> Probe() const;
     void Unmount();
+    // See NodeOpener::Fix(). The kernel must be holding the directory at `path`, as it is spelt.
+    ErrnoOr<void> Fix(const std::string& path) const;
 
     const Spec& spec() const { return spec_; }
     // The source in the mount table, and the name of the socket control().

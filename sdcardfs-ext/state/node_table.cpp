@@ -57,6 +57,15 @@ size_t NodeTable::size() const {
     return size_;
 }
 
+std::vector<NodeId> NodeTable::Ids() const {
+    const ReaderLock lock(mutex_);
+    std::vector<NodeId> ids;
+    for (uint32_t index = 1; index < store_.end(); index++) {
+        if (store_.slot(index).link != 0) ids.push_back(IdOf(index));
+    }
+    return ids;
+}
+
 uint32_t NodeTable::IndexOf(NodeId id) const {
     const auto index = static_cast<uint32_t>(id);
     const bool live = index < store_.end() && store_.slot(index).link != 0 && IdOf(index) == id;
@@ -206,6 +215,15 @@ ErrnoOr<NodePath> NodeTable::PathOf(NodeId id) const {
     }
     std::ranges::reverse(found.path);
     return found;
+}
+
+ErrnoOr<NodeName> NodeTable::NameOf(NodeId id) const {
+    const ReaderLock lock(mutex_);
+    const uint32_t index = IndexOf(id);
+    if (index == 0) return Fail(ESTALE);
+    const NodeStore::Link link = store_.GetLink(index);
+    if (index == kRootIndex || link.unlinked) return Fail(ENOENT);
+    return NodeName{IdOf(link.parent), std::string(link.name)};
 }
 
 ErrnoOr<LowerId> NodeTable::LowerIdOf(NodeId id) const {

@@ -37,6 +37,13 @@ struct Entry {
 // deeper, and those work down to twice this.
 inline constexpr size_t kMaxDepth = 2048;
 
+struct NodeName {
+    NodeId parent;
+    std::string name;
+
+    bool operator==(const NodeName&) const = default;
+};
+
 struct NodePath {
     // Relative to the lower root, and empty for the root. For an unlinked node, the last it had.
     std::string path;
@@ -63,6 +70,7 @@ class NodeTable {
     bool Shrink();
 
     size_t size() const;
+    std::vector<NodeId> Ids() const;
 
     // A node counts against the uid that gave it its name. This gives ENOMEM once `uid` has used
     // its share, and is for asking before a change to the lower tree.
@@ -77,6 +85,8 @@ class NodeTable {
     // Zero if there is none.
     NodeId Find(NodeId parent, std::string_view name) const;
     ErrnoOr<NodePath> PathOf(NodeId id) const;
+    // As the kernel spells it. Gives ENOENT for the root, and for an unlinked node.
+    ErrnoOr<NodeName> NameOf(NodeId id) const;
     ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
     ErrnoOr<std::string> LowerNameOf(NodeId id) const;
     // Zero for an id that is not in the table.

@@ -50,7 +50,8 @@ ErrnoOr<Tag> DaemonChecker::Judge(const Operation& operation, const Tag& tag, No
     const Request& request = operation.request;
     int error = ViewRefuses(tag) ? EACCES : 0;
     if (!context_.is_view()) {
-        error = ErrnoOf(context_.policy.Judge({request.uid, request.gid}, tag, operation.need));
+        error = ErrnoOf(context_.policy.Judge({request.uid, request.gid}, tag, operation.need),
+                        operation.opcode);
     }
     if (audit_log_.active()) Record(operation, id, name, error);
     if (error == 0) return tag;

@@ -15,9 +15,6 @@
 namespace android::sdcardfs {
 namespace {
 
-// The kernel revalidates each cached entry against the lower dentry, and runs the gate on it.
-constexpr double kForever = 1e9;
-
 // For the few opens that reach the daemon. The kernel's own opens of the same file use the lower
 // page cache, and exclude any open that would use FUSE's.
 class DirectIo final : public DataPath {
@@ -99,7 +96,9 @@ class BpfTier final : public TierSetup {
                 .checker = MakeGateChecker(context_, binding),
                 .opener = MakeBackingInodeOpener(context_, binding),
                 .data_path = std::make_unique<DirectIo>(&context_.open_files),
-                .cache = {.entry_timeout = kForever, .fills_from_listings = true},
+                // The kernel revalidates each entry against the lower dentry, and runs the gate.
+                .cache = std::make_unique<ReplyCache>(
+                        ReplyCache::Settings{.entry_timeout = ReplyCache::kForever}),
                 .programs = std::make_unique<BoundPrograms>(binding),
         };
     }

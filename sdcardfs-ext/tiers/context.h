@@ -8,6 +8,8 @@
 
 namespace android::sdcardfs {
 
+class CacheKeeper;
+class InodeLocks;
 class PageCaches;
 
 // What a tier builds its parts from. Everything that it refers to outlives those parts.
@@ -18,10 +20,14 @@ struct TierContext {
     const SharedObb& shared_obb;
     const Policy& policy;
     FdRegistry& registry;
+    InodeLocks& inode_locks;
     PageCaches& page_caches;
+    CacheKeeper& cache_keeper;
 
     // This connection's own.
     sdcard_config config;
+    // Whether it covers folders of shared storage for MediaProvider.
+    bool covers_folders;
     NodeTable& nodes;
     OpenFiles& open_files;
 

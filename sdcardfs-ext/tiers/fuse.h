@@ -8,3 +8,10 @@
 
 #include <extfuse/libfuse.h>
 #include <fuse_lowlevel.h>
+
+namespace android::sdcardfs {
+
+// As the offset of FUSE_NOTIFY_INVAL_INODE, this drops only the attributes, and never blocks.
+inline constexpr off_t kNoPages = -1;
+
+}  // namespace android::sdcardfs

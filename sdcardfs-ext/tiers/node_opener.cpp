@@ -113,6 +113,7 @@ class BackingInodeOpener final : public NodeOpener {
         : NodeOpener(context), binding_(binding) {}
 
     ErrnoOr<unique_fd> Open(NodeId id, int flags) override { return binding_.Open(id, flags); }
+    ErrnoOr<void> Fix(NodeId id) override { return binding_.Fix(id); }
 
   private:
     const extfuse::Binding binding_;

@@ -28,6 +28,9 @@ class NodeOpener {
     virtual void Pin(borrowed_fd /*dir*/, const char* /*lower_name*/, NodeId /*id*/,
                      uid_t /*uid*/) {}
     virtual void Unpin(NodeId /*id*/) {}
+    // Makes a directory fail with ESTALE once it has been moved in the lower tree, if it would
+    // otherwise follow.
+    virtual ErrnoOr<void> Fix(NodeId /*id*/) { return {}; }
     // Takes over the pins of earlier serving processes.
     virtual void Resume() {}
 

@@ -100,19 +100,14 @@ class NoneTier final : public TierSetup {
   public:
     explicit NoneTier(const TierContext& context) : TierSetup(context) {}
 
-    void Negotiate(fuse_conn_info* connection) override {
-        connection->want |= connection->capable & kWantedWithoutExtFuse;
-    }
+    void Negotiate(fuse_conn_info* connection) override { NegotiateWithoutExtFuse(connection); }
 
     Result<TierParts> Start(fuse_session* session) override {
-        return TierParts{
-                .checker = MakeDaemonChecker(context_),
-                .opener = MakePathOpener(context_),
-                .data_path = std::make_unique<PageCacheIo>(context_, session),
-                // On a view, owner and mode decide access, and must show a rename through another
-                // view at once.
-                .cache = {.file_attribute_timeout = context_.is_view() ? 0 : kFileAttributeTimeout},
-        };
+        // On a view, owner and mode decide access, and must show a rename through another view at
+        // once.
+        return PartsWithoutExtFuse(
+                session, std::make_unique<PageCacheIo>(context_, session),
+                {.file_attribute_timeout = context_.is_view() ? 0 : kFileAttributeTimeout});
     }
 };
 

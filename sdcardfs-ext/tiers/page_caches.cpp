@@ -8,12 +8,6 @@
 #include "util/tasks.h"
 
 namespace android::sdcardfs {
-namespace {
-
-// As the offset of FUSE_NOTIFY_INVAL_INODE, this drops only the attributes, and never blocks.
-constexpr off_t kNoPages = -1;
-
-}  // namespace
 
 PageCaches::Files::iterator PageCaches::Find(uint64_t lower_ino, const Node& node) {
     const auto [begin, end] = files_.equal_range(lower_ino);

@@ -130,7 +130,7 @@ class PassthroughTier final : public TierSetup {
     explicit PassthroughTier(const TierContext& context) : TierSetup(context) {}
 
     void Negotiate(fuse_conn_info* connection) override {
-        connection->want |= connection->capable & kWantedWithoutExtFuse;
+        NegotiateWithoutExtFuse(connection);
         upstream_ = extfuse::WantUpstreamPassthrough(connection, context_.lower.stacked());
     }
 
@@ -139,12 +139,7 @@ class PassthroughTier final : public TierSetup {
     }
 
     Result<TierParts> Start(fuse_session* session) override {
-        std::unique_ptr<DataPath> data_path = TRY(MakeDataPath(fuse_session_fd(session)));
-        return TierParts{
-                .checker = MakeDaemonChecker(context_),
-                .opener = MakePathOpener(context_),
-                .data_path = std::move(data_path),
-        };
+        return PartsWithoutExtFuse(session, TRY(MakeDataPath(fuse_session_fd(session))), {});
     }
 
   private:

@@ -12,7 +12,7 @@
 namespace android::sdcardfs {
 
 // The BPF programs of one connection. This base class stands for a tier that has none. For the main
-// thread only.
+// thread only, except that any may send what comes from MediaProvider.
 class Programs {
   public:
     virtual ~Programs() = default;

@@ -16,26 +16,16 @@
 #include "tiers/node_opener.h"
 #include "tiers/programs.h"
 #include "tiers/tier.h"
+#include "tiers/watched_cache.h"
 
 namespace android::sdcardfs {
-
-// What the kernel may cache. Timeouts are in seconds. A cache hit sends no request, so without a
-// gate a cached entry would let the next caller in unchecked.
-struct CacheSettings {
-    // For names that exist, and for those that do not.
-    double entry_timeout = 0;
-    // For regular files. Other attributes are never cached.
-    double file_attribute_timeout = 0;
-    // Whether FUSE_READDIRPLUS may fill the caches. It checks no entry, so this needs a gate.
-    bool fills_from_listings = false;
-};
 
 // All that differs between tiers once a connection serves.
 struct TierParts {
     std::unique_ptr<AccessChecker> checker;
     std::unique_ptr<NodeOpener> opener;
     std::unique_ptr<DataPath> data_path;
-    CacheSettings cache = {};
+    std::unique_ptr<ReplyCache> cache;
     std::unique_ptr<Programs> programs = std::make_unique<Programs>();
 };
 
@@ -55,11 +45,25 @@ class TierSetup {
     virtual Result<TierParts> Start(fuse_session* session) = 0;
 
   protected:
-    // Without ExtFUSE the kernel does not watch the lower file, and would keep locks by node.
-    static constexpr uint32_t kWantedWithoutExtFuse =
-            FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS;
-
     explicit TierSetup(const TierContext& context) : context_(context) {}
+
+    // Without ExtFUSE the kernel does not watch the lower file, and would keep locks by node.
+    void NegotiateWithoutExtFuse(fuse_conn_info* connection) const {
+        connection->want |=
+                connection->capable &
+                (FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS |
+                 (CanCacheWithoutGate(context_) ? FUSE_CAP_READDIRPLUS : 0));
+    }
+
+    TierParts PartsWithoutExtFuse(fuse_session* session, std::unique_ptr<DataPath> data_path,
+                                  const ReplyCache::Settings& uncached) const {
+        std::unique_ptr<NodeOpener> opener = MakePathOpener(context_);
+        auto cache = MakeWatchedCache(context_, session, opener.get(), uncached);
+        return {.checker = MakeDaemonChecker(context_),
+                .opener = std::move(opener),
+                .data_path = std::move(data_path),
+                .cache = std::move(cache)};
+    }
 
     const TierContext context_;
 };

@@ -2,11 +2,14 @@
 
 #include "util/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <android-base/file.h>
+
+#include "util/decimal.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -39,6 +42,17 @@ Result<void> ReplaceFile(const std::string& path, const std::string& text) {
         return Error(error) << "cannot write " << path;
     }
     return SyncDirectory(base::Dirname(path));
+}
+
+Result<std::vector<int>> OpenDescriptors() {
+    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir("/proc/self/fd"), closedir);
+    if (dir == nullptr) return ErrnoError() << "cannot list /proc/self/fd";
+    std::vector<int> fds;
+    while (const dirent* entry = readdir(dir.get())) {
+        const auto fd = static_cast<int>(ParseDecimal(entry->d_name).value_or(-1));
+        if (fd >= 0 && fd != dirfd(dir.get())) fds.push_back(fd);
+    }
+    return fds;
 }
 
 }  // namespace android::sdcardfs

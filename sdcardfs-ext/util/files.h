@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <string>
+#include <vector>
 
 #include "util/errno_or.h"
 
@@ -15,5 +16,8 @@ Result<void> MakeDirectories(const std::string& path, mode_t mode);
 
 // After a crash the file is whole, old or new. Only its owner can read it.
 Result<void> ReplaceFile(const std::string& path, const std::string& text);
+
+// Of this process.
+Result<std::vector<int>> OpenDescriptors();
 
 }  // namespace android::sdcardfs

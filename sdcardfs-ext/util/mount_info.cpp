@@ -50,6 +50,16 @@ std::string ProcFdPath(borrowed_fd fd) {
     return "/proc/self/fd/" + std::to_string(fd.get());
 }
 
+std::vector<std::string> NamesIn(const std::string& path) {
+    std::vector<std::string> names = base::Split(path, "/");
+    std::erase(names, "");
+    return names;
+}
+
+std::string JoinPath(const std::string& dir, const std::string& below) {
+    return dir.empty() || below.empty() ? dir + below : dir + "/" + below;
+}
+
 bool IsWithin(const std::string& path, const std::string& dir) {
     return (path + "/").starts_with(dir.ends_with('/') ? dir : dir + "/");
 }

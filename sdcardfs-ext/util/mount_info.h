@@ -21,6 +21,7 @@ struct MountInfo {
     std::string type;
     std::string source;
 
+    bool IsFuse() const { return type == "fuse" || type.starts_with("fuse."); }
     bool IsOurs() const { return type == "fuse" && source.starts_with(kSourcePrefix); }
 };
 
@@ -41,6 +42,11 @@ bool IsMountOf(const std::string& path, const std::string& source);
 
 // Whether `path` is `dir` or below it, by the text alone.
 bool IsWithin(const std::string& path, const std::string& dir);
+
+// Without empty ones.
+std::vector<std::string> NamesIn(const std::string& path);
+// Either may be empty.
+std::string JoinPath(const std::string& dir, const std::string& below);
 
 std::string ProcFdPath(borrowed_fd fd);
 

@@ -5,14 +5,18 @@
 // A thread that holds a lock may only take one that is further down this list:
 //
 //   1. NodeOpener::moves()              shared by renames, exclusive to retry a path
+//      StockVerdicts::mutex_            these two are held while waiting for MediaProvider
+//      Covers::detach_mutex_
 //   2. InodeLocks::Directory()          two at once only through DirectoryPairLock
 //      InodeLocks::Append()
 //   3. FileLocks::mutex_
 //      UpstreamPassthrough::mutex_
 //      PathOpener::pins_mutex_
 //      AuditLog::mutex_
-//   4. OpenFiles::mutex_
-//   5. The mutexes of AuditLog::Listener, CaseIndex, FdRegistry, Journal, NodeTable, PageCaches,
+//      CacheKeeper::events_mutex_
+//   4. CacheKeeper::mutex_
+//   5. OpenFiles::mutex_
+//   6. The mutexes of AuditLog::Listener, CaseIndex, FdRegistry, Journal, NodeTable, PageCaches,
 //      PerUidQueue and Policy, and of the pipes of SpliceReply()
 //
 // Locks with the same number are never held together. Hold none during RunInChildProcess(): the

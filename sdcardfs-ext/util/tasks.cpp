@@ -3,7 +3,9 @@
 #include "util/tasks.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +14,8 @@
 
 namespace android::sdcardfs {
 namespace {
+
+constexpr int kUrgentPriority = 1;
 
 void* RunThread(void* argument) {
     const std::unique_ptr<std::function<void()>> work(
@@ -40,6 +44,16 @@ ErrnoOr<void> StartThread(std::function<void()> work) {
         return Fail(error);
     }
     return {};
+}
+
+void AllowUrgentThreads() {
+    const rlimit lowest = {kUrgentPriority, kUrgentPriority};
+    setrlimit(RLIMIT_RTPRIO, &lowest);
+}
+
+void MakeThreadUrgent() {
+    const sched_param priority = {.sched_priority = kUrgentPriority};
+    sched_setscheduler(0, SCHED_FIFO, &priority);
 }
 
 ErrnoOr<void> RunInChildProcess(const std::function<int()>& call) {

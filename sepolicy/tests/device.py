@@ -100,10 +100,11 @@ def _install_game() -> None:
 
 
 def _mount_media_provider() -> None:
-    """An unconfined daemon that refuses nobody stands in for it."""
-    command = ["sdcardfs-ext", "-u", str(MEDIA_RW), "-g", str(MEDIA_RW), "-m", "--accel=none"]
-    command += ["--default-grant=full", f"--mount={STORAGE.parent}", "--state-dir=/run/provider"]
-    subprocess.run([*command, LOWER.parent, "provider"], check=True)
+    """Its model stands in for it, unconfined."""
+    command = ["mediaprovider-model", str(LOWER.parent), str(STORAGE.parent)]
+    model = subprocess.Popen(command, stdout=subprocess.PIPE)
+    assert model.stdout is not None
+    model.stdout.readline()
     # vold takes this folder past it.
     lower, upper = (bytes(root / "Android/obb") for root in (LOWER, STORAGE))
     check_call(libc.mount(lower, upper, None, _MS_BIND, None), "Android/obb")

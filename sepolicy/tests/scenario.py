@@ -96,7 +96,7 @@ def cleaning_up() -> Iterator[None]:
                 os.kill(pid, signal.SIGKILL)
         wait_until(lambda: not pids_in("sdcardd"), "the daemon to die")
         for source, path in mounts():
-            if source.startswith("sdcardfs-ext:") and path != STORAGE.parent:
+            if source.startswith("sdcardfs-ext:"):
                 detach(path)
         device.replace_packages({})
         for file in (*device.STATE.iterdir(), *LOWER.glob("Games/*")):
@@ -118,7 +118,7 @@ def volume(tier: str) -> Iterator[None]:
         expect(report["accel"], tier, "the tier")
         expect(report["covers"], len(COVERS), "the covers")
         processes = {report["pid"], report["supervisor_pid"]}
-        expect(set(pids_in("sdcardd")), processes, "the processes in sdcardd")
+        expect(len(set(pids_in("sdcardd")) - processes), 1, "the probers in sdcardd")
         yield
         VOLD.call(lambda: detach(MOUNT))
         wait_until(lambda: not pids_in("sdcardd"), "the daemon to end")
@@ -205,6 +205,14 @@ def audit_and_grant() -> None:
     expect(stored, {"sdcardfs_ext_data_file"}, "the labels of the stored state")
 
 
+def follow_media_provider() -> None:
+    name = f"user.model.{OTHER_APP.uid}"
+    os.setxattr(STORAGE.parent, name, b"legacy-read")
+    expect(other_app_reads(), b"level 20", "the save with a storage permission")
+    os.setxattr(STORAGE.parent, name, b"scoped")
+    wait_until(lambda: other_app_reads() is None, "the permission to end")
+
+
 def restore_cover() -> None:
     detach(GAMES)
     wait_until(lambda: status()["covers_restored"] == 1, "the cover to come back")
@@ -229,6 +237,7 @@ def serve(tier: str) -> None:
         GAME.call(download)
         GAME.call(save_game)
         expect((LOWER / "Games/save").read_bytes(), b"level 20", "the lower file")
+        follow_media_provider()
         audit_and_grant()
         restore_cover()
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Covers among Android's mounts. The scratch directory stands for the shared /mnt, a second daemon
-// for MediaProvider's mount at user/0/emulated, and each app has a slave namespace in which
-// user/0 is bound recursively at storage.
+// Covers among Android's mounts. The scratch directory stands for the shared /mnt, and each app has
+// a slave namespace in which user/0 is bound recursively at storage.
 
 #include <sched.h>
 #include <sys/mount.h>
@@ -10,7 +9,7 @@
 
 #include <android-base/parseint.h>
 
-#include "support/fixture.h"
+#include "support/stock.h"
 
 namespace android::sdcardfs::vts {
 namespace {
@@ -23,41 +22,25 @@ void OnOwnThread(const std::function<void()>& body) {
     });
 }
 
-class CoversTest : public TierTest {
+class CoversTest : public StockFixture {
   protected:
-    void SetUp() override {
-        TierTest::SetUp();
-        if (Stopped()) return;
-        // TierTest::SetUp() has shown that the kernel offers this tier.
-        Stop();
+    void Prepare() override {
         Put("0/Roms/f", "rom");
-        for (const char* dir : {"user", "user/0", "user/0/emulated", "storage"}) {
-            ASSERT_EQ(Mkdir(Scratch(dir)), "ok");
-        }
+        ASSERT_EQ(Mkdir(Scratch("storage")), "ok");
         const std::string mnt = Scratch();
         ASSERT_EQ(Outcome(mount(mnt.c_str(), mnt.c_str(), nullptr, MS_BIND, nullptr)), "ok");
         ASSERT_EQ(Outcome(mount(nullptr, mnt.c_str(), nullptr, MS_SHARED, nullptr)), "ok");
-        ASSERT_EQ(Append(Scratch("grants"), "com.example.game read Roms\n"), "ok");
         early_app_ = ForkApp();
-
-        // The parent lets all but one app do anything, so other refusals are the cover's.
-        ASSERT_EQ(Write(Scratch("parent-grants"), "com.example.reader none\n"), "ok");
-        const Finished parent = Launch(
-                DaemonArguments({"--mount=" + Scratch("user/0/emulated"), "--accel=none",
-                                 "--grants=" + Scratch("parent-grants"), "--default-grant=full"}));
-        ASSERT_EQ(parent.status, 0) << parent.err;
+        // MediaProvider refuses the game, so whenever that reads the file it does so through us.
+        ASSERT_EQ(Write(Scratch("grants"), "com.example.game read Roms\n"), "ok");
     }
 
     void TearDown() override {
         early_app_.reset();
-        TierTest::TearDown();
+        StockFixture::TearDown();
     }
 
-    Finished LaunchCovers(const std::string& folders) {
-        EXPECT_EQ(Write(Scratch("covers"), folders), "ok");
-        return Launch(DaemonArguments({"--accel=" + tier(), "--covers=" + Scratch("covers"),
-                                       "--cover-root=" + Scratch("user/0/emulated/0")}));
-    }
+    Arguments Grants() const { return {"--grants=" + Scratch("grants")}; }
 
     // A namespace such as zygote makes.
     unique_fd ForkApp() const {
@@ -104,15 +87,16 @@ class CoversTest : public TierTest {
 INSTANTIATE_TIERS(CoversTest, EveryTier());
 
 TEST_P(CoversTest, GoThroughMountInvalidationAndUnmount) {
-    PutShared("f", "download");
-    ASSERT_EQ(ReadInApp(early_app_, kOther, "Roms/f"), "rom");
-    const Finished launch = LaunchCovers("# games\nRoms\nAndroid/obb\n");
-    ASSERT_EQ(launch.status, 0) << launch.err;
+    Put("0/Download/f", "download");
+    Classify(kManager, "all-files");
+    ASSERT_EQ(ReadInApp(early_app_, kGame, "Roms/f"), "EACCES");
+    Cover("# games\nRoms\nAndroid/obb\n", Grants());
+    if (Stopped()) return;
     const unique_fd late_app = ForkApp();
 
     ExpectCovered(early_app_);
     ExpectCovered(late_app);
-    EXPECT_EQ(ReadInApp(late_app, kOther, "Download/f"), "download");
+    EXPECT_EQ(ReadInApp(late_app, kManager, "Download/f"), "download");
     EXPECT_EQ(Stat(Lower("0/Android/obb")), "ok");
     Put("0/Android/obb/com.example.game/f", "obb");
     EXPECT_EQ(ReadInApp(late_app, kGame, "Android/obb/com.example.game/f"), "obb");
@@ -121,10 +105,14 @@ TEST_P(CoversTest, GoThroughMountInvalidationAndUnmount) {
     EXPECT_EQ(status["covers"], "2");
     EXPECT_EQ(status["covers_restored"], "0");
 
-    // The parent's refusal invalidates its entry, which detaches the cover in every namespace.
+    // For another spelling MediaProvider invalidates its entry, which detaches the cover in every
+    // namespace.
     EXPECT_TRUE(WhileStopped(DaemonPid(), [&] {
-        EXPECT_EQ(ReadInApp(late_app, kReader, "Roms"), "EACCES");
-        EXPECT_EQ(ReadInApp(early_app_, kOther, "Roms/f"), "rom");
+        for (int i = 0; IsCovered("Roms"); i++) {
+            ASSERT_LT(i, 1000);
+            OpenFd(Storage(i % 2 == 0 ? "ROMS" : "roms"), O_PATH);
+        }
+        EXPECT_EQ(ReadInApp(early_app_, kGame, "Roms/f"), "EACCES");
     }));
     ASSERT_TRUE(WaitUntil([&] { return MountsBelow(Scratch("user")).size() == 3; }));
     ExpectCovered(early_app_);
@@ -134,8 +122,8 @@ TEST_P(CoversTest, GoThroughMountInvalidationAndUnmount) {
     EXPECT_EQ(status["covers_restored"], "1");
 
     UnmountOurs();
-    EXPECT_EQ(ReadInApp(early_app_, kOther, "Roms/f"), "rom");
-    EXPECT_EQ(ReadInApp(late_app, kOther, "Roms/f"), "rom");
+    EXPECT_EQ(ReadInApp(early_app_, kGame, "Roms/f"), "EACCES");
+    EXPECT_EQ(ReadInApp(late_app, kManager, "Roms/f"), "rom");
     EXPECT_EQ(Outcome(umount(Scratch("user/0/emulated").c_str())), "ok");
 }
 
@@ -143,23 +131,26 @@ using CoverListTest = CoversTest;
 INSTANTIATE_TIERS(CoverListTest, AnyTier());
 
 TEST_P(CoverListTest, DotCoversAllOfTheUsersStorage) {
-    PutShared("f", "download");
-    const Finished launch = LaunchCovers(".\n");
-    ASSERT_EQ(launch.status, 0) << launch.err;
+    Put("0/Download/f", "download");
+    Classify(kManager, "all-files");
+    Cover(".\n", Grants());
+    if (Stopped()) return;
     ExpectCovered(early_app_);
-    EXPECT_EQ(ReadInApp(early_app_, kOther, "Download/f"), "EACCES");
+    EXPECT_EQ(ReadInApp(early_app_, kManager, "Download/f"), "EACCES");
     UnmountOurs();
 }
 
 TEST_P(CoverListTest, FailureLeavesOnlyTheStockMount) {
     Put("0/File", "");
+    Put("0/Unmarkable/.nomedia/f", "");
     const size_t mounts = MountsBelow(Scratch()).size();
     const std::pair<const char*, const char*> mistakes[] = {
             {"Roms\n\ndcim/Camera\n", "line 3"},
             {"../10\n", "line 1"},
             {"Roms\nRoms/snes\n", "line 2"},
-            // This one fails after a cover is in place.
             {"Roms\nFile/below\n", "File/below"},
+            // This one fails after a cover is in place.
+            {"Roms\nUnmarkable\n", "Unmarkable/.nomedia"},
     };
     for (const auto& [folders, reason] : mistakes) {
         const Finished launch = LaunchCovers(folders);
@@ -167,7 +158,7 @@ TEST_P(CoverListTest, FailureLeavesOnlyTheStockMount) {
         EXPECT_PRED2(Contains, launch.err, reason);
         EXPECT_EQ(MountsBelow(Scratch()).size(), mounts) << folders;
     }
-    EXPECT_EQ(ReadInApp(early_app_, kOther, "Roms/f"), "rom");
+    EXPECT_EQ(ReadInApp(early_app_, kShell, "Roms/f"), "rom");
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ std::string ErrnoName(int error) {
         NAME(ECONNABORTED);
         NAME(EDQUOT);
         NAME(EEXIST);
+        NAME(EFAULT);
         NAME(EINTR);
         NAME(EINVAL);
         NAME(EIO);

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "lower/lower_tree.h"
+#include "policy/policy.h"
+#include "tiers/cache_index.h"
+#include "tiers/reply_cache.h"
+#include "util/mutex.h"
+
+namespace android::sdcardfs {
+
+// Without ExtFUSE the kernel keeps what it has cached until it is told. This watches the lower
+// directories of all connections to a source with inotify, and tells it. Any thread may call.
+//
+// Attributes are dropped at once, which never blocks. That already keeps a lost name from working:
+// the next request on its node fails with ESTALE, and the kernel looks the path up again. Dropping
+// the entry itself waits for its directory's lock, and is left to a thread of its own.
+class CacheKeeper {
+  public:
+    // What it needs of a connection.
+    class Client {
+      public:
+        virtual ~Client() = default;
+        virtual fuse_session* session() const = 0;
+        virtual bool IsOpen(NodeId id, bool for_writing) const = 0;
+        // Those that the kernel may have cached.
+        virtual std::vector<NodeId> KeptNodes() const = 0;
+        virtual ErrnoOr<NodeName> NameOf(NodeId id) const = 0;
+        // Whether the name still leads to the node. If so, it has been through Name() again.
+        virtual bool Recheck(NodeId id, const NodeName& name) = 0;
+    };
+
+    explicit CacheKeeper(const LowerTree& lower) : index_(lower.is_fat()) {}
+
+    // Before Start(). `client` must last as long as the process.
+    void Add(uint8_t view, Client* client) { clients_[view] = client; }
+    // For each serving process. Also rechecks all that earlier ones have let the kernel cache.
+    Result<void> Start();
+
+    ReplyCache::Ticket Now() const { return {tags_version_, files_version_}; }
+    // Does nothing if it has a watch, unless `anew`. Failing costs only the caching.
+    void Watch(const CachedNode& dir, borrowed_fd fd, bool anew);
+    bool IsWatched(const CachedNode& dir) const;
+    // See CacheIndex::Name().
+    bool Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name);
+    // Whether the attributes may be cached, or nothing if no event would tell of a change.
+    std::optional<bool> KeepAttributes(const ReplyCache::Ticket& ticket, const CachedNode& node,
+                                       const struct stat& st);
+
+    void Settle() EXCLUDES(events_mutex_);
+    void TagsChanged() { tags_version_++; }
+    // The attributes of any file may show other owners or modes now.
+    void OwnersChanged();
+    void Opened(const CachedNode& node, bool writable);
+    void Forgotten(const CachedNode& node);
+
+  private:
+    struct Chores {
+        std::vector<CachedNode> suspects;
+        // Their attributes are in a reply that the kernel has not made an inode of yet.
+        std::vector<CachedNode> unborn;
+        bool everything = false;
+    };
+
+    void RemoveWatch(int watch) const;
+    void NoteOpen(const CachedNode& node) REQUIRES(mutex_);
+    void Tell(CacheIndex::Effects effects) EXCLUDES(mutex_);
+    bool TakeEvents() REQUIRES(events_mutex_);
+    void OutdateOpenFiles();
+    [[noreturn]] void FollowEvents();
+    std::optional<NodeName> LostName(const CachedNode& node);
+    void DoChores(Chores chores);
+    [[noreturn]] void AwaitChores();
+
+    std::array<Client*, SDCARD_VIEW_FULL + 1> clients_ = {};
+    unique_fd inotify_;
+    unique_fd timer_;
+    // Zero is for no ticket.
+    std::atomic<uint64_t> tags_version_ = 1;
+    std::atomic<uint64_t> files_version_ = 1;
+
+    // Held from reading events until the kernel has been told.
+    Mutex events_mutex_;
+    std::condition_variable settled_;
+
+    mutable Mutex mutex_;
+    CacheIndex index_ GUARDED_BY(mutex_);
+    // Open, with cached attributes. The timer runs while there are any.
+    std::set<CachedNode> open_ GUARDED_BY(mutex_);
+    Chores chores_ GUARDED_BY(mutex_) = {.suspects = {}, .unborn = {}, .everything = true};
+    std::condition_variable chores_added_;
+};
+
+}  // namespace android::sdcardfs
