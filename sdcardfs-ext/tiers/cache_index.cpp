@@ -130,6 +130,11 @@ bool CacheIndex::IsNamed(const CachedNode& node) const {
     return place && by_watch_.contains(place->watch);
 }
 
+std::optional<uid_t> CacheIndex::OwnerOf(const CachedNode& node) const {
+    const auto item = items_.find(node);
+    return item == items_.end() ? std::nullopt : item->second.owner;
+}
+
 bool CacheIndex::KeepsAttributes(const CachedNode& node) const {
     const auto item = items_.find(node);
     return item != items_.end() && item->second.has_attributes;

@@ -47,6 +47,10 @@ class CacheIndex {
     void Unname(const CachedNode& node);
     bool IsNamed(const CachedNode& node) const;
 
+    // The owner in the last entry that the kernel got.
+    void SetOwner(const CachedNode& node, uid_t owner) { items_[node].owner = owner; }
+    std::optional<uid_t> OwnerOf(const CachedNode& node) const;
+
     // Records that the kernel is caching its attributes, which Effects then names once.
     void KeepAttributes(const CachedNode& node) { items_[node].has_attributes = true; }
     bool KeepsAttributes(const CachedNode& node) const;
@@ -70,6 +74,7 @@ class CacheIndex {
     struct Item {
         uint64_t ino = 0;
         std::optional<Place> place;
+        std::optional<uid_t> owner;
         int watch = -1;
         bool has_attributes = false;
     };

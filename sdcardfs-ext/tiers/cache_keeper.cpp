@@ -30,6 +30,23 @@ int DropAttributes(fuse_session* session, NodeId id) {
     return -fuse_lowlevel_notify_inval_inode(session, id, kNoPages, 0);
 }
 
+struct StaleEntry {
+    CachedNode node;
+    NodeName name;
+    // Then it is better only to expire it, which spares getcwd() below it. That needs Linux 6.2.
+    bool still_leads_there;
+};
+
+// Waits for the lock of the entry's directory.
+void Drop(fuse_session* session, const StaleEntry& entry) {
+    const auto& [parent, name] = entry.name;
+    if (!entry.still_leads_there ||
+        fuse_lowlevel_notify_expire_entry(session, parent, name.c_str(), name.size()) == -ENOSYS) {
+        fuse_lowlevel_notify_inval_entry(session, parent, name.c_str(), name.size());
+    }
+    DropAttributes(session, entry.node.id);
+}
+
 }  // namespace
 
 Result<void> CacheKeeper::Start() {
@@ -61,8 +78,10 @@ bool CacheKeeper::IsWatched(const CachedNode& dir) const {
     return index_.WatchOf(dir) >= 0;
 }
 
-bool CacheKeeper::Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name) {
+bool CacheKeeper::Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name,
+                       std::optional<uid_t> owner) {
     const MutexLock lock(mutex_);
+    if (owner) index_.SetOwner(node, *owner);
     return index_.Name(node, ino, dir, name);
 }
 
@@ -136,6 +155,8 @@ void CacheKeeper::OwnersChanged() {
         const MutexLock lock(mutex_);
         tags_version_++;
         index_.OutdateAll(&effects);
+        chores_.owners = true;
+        chores_added_.notify_one();
     }
     Tell(std::move(effects));
 }
@@ -198,31 +219,48 @@ std::optional<NodeName> CacheKeeper::LostName(const CachedNode& node) {
     return {};
 }
 
+// utimensat() goes by the inode's owner without asking for new attributes, so only another lookup
+// will do.
+bool CacheKeeper::HasOtherOwner(const CachedNode& node) const {
+    const std::optional<uid_t> owner = clients_[node.view]->OwnerOf(node.id);
+    const MutexLock lock(mutex_);
+    return owner && index_.OwnerOf(node).value_or(*owner) != *owner;
+}
+
 void CacheKeeper::DoChores(Chores chores) {
-    for (uint8_t view = 0; chores.everything && view < std::ssize(clients_); view++) {
+    std::vector<StaleEntry> entries;
+    const auto check_owner = [&](const CachedNode& node) {
+        if (!HasOtherOwner(node)) return;
+        const auto name = clients_[node.view]->NameOf(node.id);
+        if (name.ok()) entries.push_back({node, *name, true});
+    };
+    for (size_t view = 0; view < clients_.size() && (chores.everything || chores.owners); view++) {
         if (clients_[view] == nullptr) continue;
         for (const NodeId id : clients_[view]->KeptNodes()) {
-            DropAttributes(clients_[view]->session(), id);
-            chores.suspects.push_back({view, id});
+            const CachedNode node = {static_cast<uint8_t>(view), id};
+            if (chores.everything) {
+                DropAttributes(clients_[view]->session(), id);
+                chores.suspects.push_back(node);
+            } else {
+                check_owner(node);
+            }
         }
     }
-
-    std::vector<std::pair<CachedNode, NodeName>> entries;
     for (const CachedNode& node : chores.suspects) {
-        if (auto name = LostName(node)) entries.emplace_back(node, *std::move(name));
+        if (auto name = LostName(node)) {
+            entries.push_back({node, *std::move(name), false});
+        } else {
+            check_owner(node);
+        }
     }
     // No entry has this name. Dropping it only waits for the lookup that is making the inode.
     for (const CachedNode& node : chores.unborn) {
         const auto name = clients_[node.view]->NameOf(node.id);
-        if (name.ok()) entries.emplace_back(node, NodeName{name->parent, "/"});
+        if (name.ok()) entries.push_back({node, {name->parent, "/"}, false});
     }
+
     const auto drop = [&] {
-        for (const auto& [node, entry] : entries) {
-            fuse_session* const session = clients_[node.view]->session();
-            fuse_lowlevel_notify_inval_entry(session, entry.parent, entry.name.c_str(),
-                                             entry.name.size());
-            DropAttributes(session, node.id);
-        }
+        for (const StaleEntry& entry : entries) Drop(clients_[entry.node.view]->session(), entry);
         return 0;
     };
     while (!entries.empty() && !RunInChildProcess(drop).ok()) std::this_thread::sleep_for(100ms);
@@ -234,7 +272,7 @@ void CacheKeeper::AwaitChores() {
         Chores chores;
         {
             const MutexLock lock(mutex_);
-            while (!chores_.everything && chores_.suspects.empty() && chores_.unborn.empty()) {
+            while (chores_.empty()) {
                 mutex_.WaitFor(&chores_added_, 24h);
             }
             chores = std::exchange(chores_, {});

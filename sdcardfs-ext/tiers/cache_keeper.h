@@ -34,6 +34,8 @@ class CacheKeeper {
         // Those that the kernel may have cached.
         virtual std::vector<NodeId> KeptNodes() const = 0;
         virtual ErrnoOr<NodeName> NameOf(NodeId id) const = 0;
+        // The owner that it shows now, if that depends on more than the lower file.
+        virtual std::optional<uid_t> OwnerOf(NodeId id) const = 0;
         // Whether the name still leads to the node. If so, it has been through Name() again.
         virtual bool Recheck(NodeId id, const NodeName& name) = 0;
     };
@@ -49,8 +51,9 @@ class CacheKeeper {
     // Does nothing if it has a watch, unless `anew`. Failing costs only the caching.
     void Watch(const CachedNode& dir, borrowed_fd fd, bool anew);
     bool IsWatched(const CachedNode& dir) const;
-    // See CacheIndex::Name().
-    bool Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name);
+    // See CacheIndex::Name(). `owner` is that of the reply, if there is one.
+    bool Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name,
+              std::optional<uid_t> owner);
     // Whether the attributes may be cached, or nothing if no event would tell of a change.
     std::optional<bool> KeepAttributes(const ReplyCache::Ticket& ticket, const CachedNode& node,
                                        const struct stat& st);
@@ -67,7 +70,10 @@ class CacheKeeper {
         std::vector<CachedNode> suspects;
         // Their attributes are in a reply that the kernel has not made an inode of yet.
         std::vector<CachedNode> unborn;
+        bool owners = false;
         bool everything = false;
+
+        bool empty() const { return suspects.empty() && unborn.empty() && !owners && !everything; }
     };
 
     void RemoveWatch(int watch) const;
@@ -77,6 +83,7 @@ class CacheKeeper {
     void OutdateOpenFiles();
     [[noreturn]] void FollowEvents();
     std::optional<NodeName> LostName(const CachedNode& node);
+    bool HasOtherOwner(const CachedNode& node) const;
     void DoChores(Chores chores);
     [[noreturn]] void AwaitChores();
 
@@ -95,7 +102,8 @@ class CacheKeeper {
     CacheIndex index_ GUARDED_BY(mutex_);
     // Open, with cached attributes. The timer runs while there are any.
     std::set<CachedNode> open_ GUARDED_BY(mutex_);
-    Chores chores_ GUARDED_BY(mutex_) = {.suspects = {}, .unborn = {}, .everything = true};
+    Chores chores_ GUARDED_BY(mutex_) = {
+            .suspects = {}, .unborn = {}, .owners = false, .everything = true};
     std::condition_variable chores_added_;
 };
 

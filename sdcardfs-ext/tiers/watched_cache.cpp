@@ -37,7 +37,8 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
     void SetTimeouts(const Ticket& ticket, const Entry& entry, const Tag& tag,
                      const struct stat& st, fuse_entry_param* reply) override {
         if (!Keeps(tag)) return ReplyCache::SetTimeouts(ticket, entry, tag, st, reply);
-        if (!keeper_.Name(Node(reply->ino), st.st_ino, entry.parent, entry.name) ||
+        if (!keeper_.Name(Node(reply->ino), st.st_ino, entry.parent, entry.name,
+                          reply->attr.st_uid) ||
             ticket != keeper_.Now())
             return;
         reply->entry_timeout = kForever;
@@ -81,6 +82,11 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
 
     ErrnoOr<NodeName> NameOf(NodeId id) const override { return context_.nodes.NameOf(id); }
 
+    std::optional<uid_t> OwnerOf(NodeId id) const override {
+        if (!context_.is_view()) return {};
+        return context_.policy.OwnerOf(context_.config, TagOf(id).value_or(Tag()), 0).uid;
+    }
+
     bool Recheck(NodeId id, const NodeName& name) override {
         return Leads(name, id).value_or(false);
     }
@@ -105,7 +111,7 @@ ErrnoOr<bool> WatchedCache::Leads(const NodeName& name, NodeId id) {
     const unique_fd dir = TRY(opener_.Open(name.parent, O_PATH));
     // Named first, so that no change falls between the look and the first event.
     keeper_.Watch(Node(name.parent), dir, false);
-    if (!keeper_.Name(Node(id), lower_id.ino, name.parent, name.name)) return false;
+    if (!keeper_.Name(Node(id), lower_id.ino, name.parent, name.name, {})) return false;
     {
         // Waits for a change through this node, until the node table has followed.
         const uint64_t dir_ino = TRY(context_.nodes.LowerIdOf(name.parent)).ino;
