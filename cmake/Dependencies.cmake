@@ -26,6 +26,7 @@ import_library(android::ziparchive "${android_libs}/libziparchive.so" "${android
     android::base ZLIB::ZLIB)
 import_library(cap::cap "${system_libs}/libcap.so" "")
 import_library(jsoncpp::jsoncpp "${system_libs}/libjsoncpp.so" "${system_headers}/jsoncpp")
+import_library(sqlite::sqlite "${system_libs}/libsqlite3.so" "")
 import_library(fuse3::fuse3 "${LIBFUSE_PREFIX}/lib/libfuse3.a" "${LIBFUSE_PREFIX}/include/fuse3"
     Threads::Threads ${CMAKE_DL_LIBS})
 import_library(bpf::libbpf "${LIBBPF_PREFIX}/lib/libbpf.a"

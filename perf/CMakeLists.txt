@@ -10,6 +10,7 @@ add_library(obb_launch STATIC
     obb-launch/loose.cpp
     obb-launch/obb.cpp
     obb-launch/options.cpp
+    obb-launch/renamer.cpp
     obb-launch/unpack.cpp
     obb-launch/zip_diagnosis.cpp)
 target_link_libraries(obb_launch PUBLIC android::base android::ziparchive ZLIB::ZLIB)
@@ -19,11 +20,14 @@ target_link_libraries(obb-launch PRIVATE obb_launch jsoncpp::jsoncpp)
 
 add_executable(fs-workload
     fs-workload/main.cpp
+    fs-workload/replay.cpp
+    fs-workload/saves.cpp
     fs-workload/watch.cpp
     fs-workload/worker.cpp
     fs-workload/workloads.cpp)
 target_include_directories(fs-workload PRIVATE .)
-target_link_libraries(fs-workload PRIVATE obb_launch jsoncpp::jsoncpp Threads::Threads)
+target_link_libraries(fs-workload
+    PRIVATE obb_launch jsoncpp::jsoncpp sqlite::sqlite Threads::Threads)
 
 add_host_test(obb_launch_test obb-launch/obb_launch_test.cpp)
 target_link_libraries(obb_launch_test PRIVATE obb_launch)

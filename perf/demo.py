@@ -7,14 +7,16 @@ import os
 import shutil
 import signal
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from sdcardfs_perf import mount, storage, table
+from sdcardfs_perf import disks, mount, storage, table
+from sdcardfs_perf.layout import GAME, GAME_FOLDER, GAME_UID, OTHER, OTHER_UID
 from sdcardfs_perf.mount import TIERS, Mount
 from sdcardfs_perf.process import CommandError, PerfError, Shell, failing_as
-from sdcardfs_perf.storage import GAME, GAME_FOLDER, GAME_UID, OTHER, OTHER_UID, Storage
+from sdcardfs_perf.storage import Storage
 
 BASELINE = "ext4"
 OBB = GAME_FOLDER / f"main.1.{GAME}.obb"
@@ -100,6 +102,16 @@ def refusal(obb: PurePath, uid: int) -> str:
     raise PerfError(f"uid {uid} was not refused {obb}")
 
 
+@contextmanager
+def phone_storage() -> Iterator[Storage]:
+    shell = Shell()
+    (device,) = disks.guest_partitions(shell, 1)
+    with storage.workplace(shell, "/data") as layout:
+        disk = disks.Partition(shell, layout, disks.Format(BASELINE, casefold=True), device)
+        with storage.in_use(disk):
+            yield disk
+
+
 def install_game(lower: Storage, own_obb: Path | None) -> None:
     obb, loose = (lower.layout.lower / path for path in (OBB, LOOSE))
     if own_obb:
@@ -142,13 +154,13 @@ def main() -> int:
     parser.add_argument("--obb", type=Path, metavar="FILE", help="your own OBB, in zip format")
     arguments = parser.parse_args()
     if "SDCARDFS_EXT_GUEST" not in os.environ:
-        say("this writes to /data and drops caches, so it runs only in the guest: use ./dev demo")
+        say("this formats the disk of /data, so it runs only in the guest: use ./dev demo")
         return 1
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     results = Results()
     try:
-        with storage.created(Storage, Shell(), "/data", casefold=True) as lower:
+        with phone_storage() as lower:
             with failing_as("installing the game"):
                 install_game(lower, arguments.obb)
             for place in (BASELINE, *TIERS):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tools import apt, build, cache, libraries, paths
-from tools.guest import kernel_choice
+from tools.guest import file_systems, kernel_choice
 from tools.guest.config import Guest
 from tools.process import capture, run
 
@@ -32,9 +32,9 @@ def bench(argv: Sequence[str]) -> NoReturn:
 
 def _prepare(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for name in ("--target", "--app", "--serial"):
+    for name in ("--target", "--app", "--serial", "--lower"):
         parser.add_argument(name)
-    for name in ("--profile", "--list", "--help", "-h"):
+    for name in ("--profile", "--time", "--list", "--help", "-h"):
         parser.add_argument(name, action="store_true")
     kernel_choice.add_options(parser)
     given, _ = parser.parse_known_args(argv)
@@ -51,7 +51,11 @@ def _prepare(argv: Sequence[str]) -> None:
     else:
         kernel_choice.current().require_x86_64("the benchmark")
         build.build_for(Guest([]), _TARGETS)
-    apt.install([*_PEERS, *["fio"] * on_host, *["linux-perf"] * given.profile])
+    apt.install([*_PEERS, *["fio"] * (on_host or given.time), *["linux-perf"] * given.profile])
+    if given.lower == "f2fs":
+        apt.install(["f2fs-tools"])
+        if not on_host:
+            os.environ["SDCARDFS_EXT_MODULES"] = file_systems.load_command()
     with build.output_lock():
         link = paths.bin_dir() / "passthrough_hp"
         if link.resolve() != (program := _passthrough_hp()):

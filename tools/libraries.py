@@ -10,6 +10,7 @@ from tools.process import JOBS, DevError, run
 PACKAGES = (
     *(f"android-lib{name}-dev" for name in ("base", "cutils", "log", "ziparchive")),
     *("libcap-dev", "libfmt-dev", "libgmock-dev", "libgtest-dev", "libjsoncpp-dev"),
+    "libsqlite3-dev",
 )
 
 

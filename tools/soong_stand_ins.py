@@ -93,6 +93,7 @@ def _libraries() -> dict[str, _Library]:
         "libcap": _Library("shared", _SYSTEM / "libcap.so"),
         "libfuse": _Library("static", libfuse / "lib/libfuse3.a", libfuse / "include/fuse3"),
         "libjsoncpp": _Library("static", _SYSTEM / "libjsoncpp.so", Path("/usr/include/jsoncpp")),
+        "libsqlite": _Library("shared", _SYSTEM / "libsqlite3.so"),
         "libz": _Library("shared", _SYSTEM / "libz.so"),
     }
 

@@ -36,11 +36,14 @@ constexpr char kUsage[] =
         "fs-workload watch [--pid=PID]... -- COMMAND...\n"
         "    Run the command, then print a line of JSON with its CPU time and that of the PIDs.\n"
         "\n"
-        "  --root=DIR   Resolve --dir from here       --uid=UID    Run as this user and group\n"
-        "  --files=N  --files-per-dir=N  --file-size=BYTES  --io-size=BYTES  --threads=N\n"
-        "  --millis=N   How long to repeat a single operation\n"
-        "  --latency    Time a sample of the operations\n"
-        "  --rename-in=DIR   In each turn of another process, it renames a file there\n"
+        "  --root=DIR   Resolve --dir from here\n"
+        "  --uid=UID [--gid=GID]   Run as this user, with one group: GID or UID\n"
+        "  --files=N  --files-per-dir=N  --file-size=BYTES  --io-size=BYTES\n"
+        "  --threads=N  0 is one for each CPU\n"
+        "  --millis=N   How long to repeat a single operation      --count=N   How many saves\n"
+        "  --script=FILE     What to replay, from sdcardfs-bench --replay\n"
+        "  --latency         Time a sample of the operations\n"
+        "  --rename-in=DIR   Rename a file there before each operation, and leave that time out\n"
         "\n"
         "Workloads, and what each counts as an operation:\n";
 
@@ -55,6 +58,9 @@ constexpr option kOptions[] = {
         {"threads", required_argument, nullptr, 0},
         {"millis", required_argument, nullptr, 0},
         {"uid", required_argument, nullptr, 0},
+        {"gid", required_argument, nullptr, 0},
+        {"count", required_argument, nullptr, 0},
+        {"script", required_argument, nullptr, 0},
         {"pid", required_argument, nullptr, 0},
         {"latency", no_argument, nullptr, 'l'},
         {},
@@ -65,7 +71,10 @@ struct Options {
     std::vector<const Workload*> workloads;
     Params params;
     std::string root;
+    std::string rename_in;
+    std::string script;
     uint64_t uid = kUnset;
+    uint64_t gid = kUnset;
     std::vector<pid_t> daemons;
     char* const* watched = nullptr;
 };
@@ -76,8 +85,8 @@ Result<void> SetOption(Options& options, std::string_view flag, std::string_view
         (flag == "--dir" ? params.dir : options.root) = value;
         return {};
     }
-    if (flag == "--rename-in") {
-        params.rename_in = value;
+    if (flag == "--rename-in" || flag == "--script") {
+        (flag == "--script" ? options.script : options.rename_in) = value;
         return {};
     }
     uint64_t pid = 0;
@@ -90,10 +99,12 @@ Result<void> SetOption(Options& options, std::string_view flag, std::string_view
             {"--files-per-dir", &params.files_per_dir, 1, Tree::kMaxFiles},
             {"--file-size", &params.file_size, 0, 1ULL << 40},
             {"--io-size", &params.io_size, 1, 64 << 20},
-            {"--threads", &params.threads, 1, 1024},
+            {"--threads", &params.threads, 0, 1024},
+            {"--count", &params.count, 1, 1'000'000},
             {"--millis", &params.millis, 0, 3'600'000},
             // To setresuid(), the last value means "leave as it is".
             {"--uid", &options.uid, 0, UINT32_MAX - 1},
+            {"--gid", &options.gid, 0, UINT32_MAX - 1},
             {"--pid", &pid, 1, INT32_MAX},
     };
     for (const auto& number : numbers) {
@@ -112,6 +123,10 @@ Result<void> SetOption(Options& options, std::string_view flag, std::string_view
     return Error() << "unknown option '" << flag << "'";
 }
 
+uint64_t Cpus() {
+    return std::max(std::thread::hardware_concurrency(), 1U);
+}
+
 Result<const Workload*> FindWorkload(std::string_view name) {
     for (const Workload& workload : Workloads()) {
         if (name == workload.name) return &workload;
@@ -126,8 +141,12 @@ Result<void> Check(const Options& options) {
     }
     if (options.workloads.empty()) return Error() << "no workload given";
     if (options.params.dir.empty()) return Error() << options.command << " needs --dir";
+    if (options.gid != kUnset && options.uid == kUnset) return Error() << "--gid needs --uid";
     for (const Workload* workload : options.workloads) {
-        if (!workload->threaded && options.params.threads > 1) {
+        if (workload->run == Replay && options.script.empty()) {
+            return Error() << "replay needs --script";
+        }
+        if (!workload->threaded && options.params.threads != 1) {
             return Error() << workload->name << " has only one thread";
         }
     }
@@ -164,6 +183,7 @@ Result<Options> Parse(int count, char* const* args) {
     // What follows a "--".
     options.watched = args + optind;
     if (auto r = Check(options); !r.ok()) return r.error();
+    if (options.params.threads == 0) options.params.threads = Cpus();
     return options;
 }
 
@@ -187,6 +207,10 @@ Json::Value Tally(const std::vector<Worker>& workers) {
     Json::Value report;
     report["operations"] = Json::UInt64(operations);
     report["bytes"] = Json::UInt64(bytes);
+    if (const std::vector<uint64_t>& lines = workers[0].diverged(); !lines.empty()) {
+        report["diverged"] = Json::UInt64(lines.size());
+        report["first_diverged"] = Json::UInt64(lines[0]);
+    }
     if (!latencies.empty()) {
         std::sort(latencies.begin(), latencies.end());
         report["p50_ns"] = Json::Int64(nanoseconds(latencies[latencies.size() / 2]).count());
@@ -195,10 +219,14 @@ Json::Value Tally(const std::vector<Worker>& workers) {
     return report;
 }
 
-Result<void> Run(const Workload& workload, const Params& params) {
+Result<void> Run(const Workload& workload, const Params& params, const std::string& rename_in) {
     std::vector<Worker> workers;
     workers.reserve(params.threads);
-    for (uint64_t i = 0; i < params.threads; i++) workers.emplace_back(params, i);
+    for (uint64_t i = 0; i < params.threads; i++) {
+        auto renamer = obb_launch::Renamer::Create(rename_in, i);
+        if (!renamer.ok()) return renamer.error();
+        workers.emplace_back(params, i, std::move(*renamer));
+    }
     std::vector<Result<void>> results(params.threads);
     std::vector<std::thread> threads;
 
@@ -216,13 +244,20 @@ Result<void> Run(const Workload& workload, const Params& params) {
         if (!result.ok()) return result;
     }
     Json::Value report = Tally(workers);
-    report["elapsed_ns"] = Json::Int64(elapsed.count());
-    if (busy_before && busy_after) report["busy_ns"] = Json::UInt64(*busy_after - *busy_before);
+    nanoseconds renaming{};
+    for (const Worker& worker : workers) renaming += worker.renaming();
+    const auto side_by_side = static_cast<int64_t>(std::min(params.threads, Cpus()));
+    report["elapsed_ns"] = Json::Int64((elapsed - renaming / side_by_side).count());
+    if (busy_before && busy_after) {
+        report["busy_ns"] = Json::UInt64(*busy_after - *busy_before - renaming.count());
+    }
     return Print(report);
 }
 
 Result<void> Prepare(const Workload& workload, Params params) {
-    if (auto r = MakeDirectory(params.dir); !r.ok()) return r;
+    if (access(params.dir.c_str(), F_OK) != 0) {
+        if (auto r = MakeDirectory(params.dir); !r.ok()) return r;
+    }
     params.io_size = 1 << 20;
     Worker worker(params, 0);
     return workload.prepare(worker);
@@ -244,6 +279,12 @@ Result<int> Execute(const Options& options) {
         return EXIT_SUCCESS;
     }
 
+    Params params = options.params;
+    if (!options.script.empty()) {
+        auto script = Script::Load(options.script, params.dir);
+        if (!script.ok()) return script.error();
+        params.script = std::move(*script);
+    }
     if (!options.root.empty() && chdir(options.root.c_str()) != 0) {
         return ErrnoError() << "chdir " << options.root;
     }
@@ -251,11 +292,12 @@ Result<int> Execute(const Options& options) {
     umask(0);
     obb_launch::PageInProgram();
     if (options.uid != kUnset) {
-        if (auto r = obb_launch::BecomeApp(options.uid); !r.ok()) return r.error();
+        const uint64_t gid = options.gid == kUnset ? options.uid : options.gid;
+        if (auto r = obb_launch::BecomeApp(options.uid, gid); !r.ok()) return r.error();
     }
     for (const Workload* workload : options.workloads) {
-        auto r = options.command == "run" ? Run(*workload, options.params)
-                                          : Prepare(*workload, options.params);
+        auto r = options.command == "run" ? Run(*workload, params, options.rename_in)
+                                          : Prepare(*workload, params);
         if (!r.ok()) return r.error();
     }
     return EXIT_SUCCESS;

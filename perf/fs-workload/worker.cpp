@@ -26,8 +26,12 @@ void PutDigits(char* end, uint64_t number) {
 
 }  // namespace
 
-Worker::Worker(const Params& params, uint64_t index)
-    : params_(params), index_(index), random_(index), buffer_(params.io_size, 'x') {}
+Worker::Worker(const Params& params, uint64_t index, obb_launch::Renamer renamer)
+    : params_(params),
+      index_(index),
+      random_(index),
+      renamer_(std::move(renamer)),
+      buffer_(params.io_size, 'x') {}
 
 Result<void> Worker::ReadAt(int fd, const std::string& path, uint64_t size, uint64_t offset) {
     const ssize_t count = pread64(fd, buffer_.data(), size, offset);

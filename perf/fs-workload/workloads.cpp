@@ -4,14 +4,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <memory>
+
+#include "replay.h"
+#include "saves.h"
 
 namespace android::fs_workload {
 
@@ -163,56 +163,16 @@ Result<void> CreateAndUnlink(Worker& w) {
     });
 }
 
-// Calls that take turns with another process. It has its turns even if it renames nothing, so that
-// the renames are the only difference between two runs.
-
-// Answers each message with the errno of a turn, until the socket closes.
-[[noreturn]] void TakeTurns(int socket, const std::string& dir) {
-    std::string from = dir + "/a";
-    std::string to = dir + "/b";
-    int error = dir.empty() || Open(from, O_WRONLY | O_CREAT).ok() ? 0 : errno;
-    for (char turn; read(socket, &turn, 1) == 1; from.swap(to)) {
-        if (!dir.empty() && error == 0 && rename(from.c_str(), to.c_str()) != 0) error = errno;
-        send(socket, &error, sizeof(error), MSG_NOSIGNAL);
-    }
-    _exit(0);
-}
-
-template <typename Operation>
-Result<void> InTurns(Worker& w, Operation operation) {
-    const std::string& dir = w.params().rename_in;
-    base::unique_fd ours, theirs;
-    if (!base::Socketpair(SOCK_SEQPACKET, &ours, &theirs)) return ErrnoError() << "socketpair";
-    const pid_t other = fork();
-    if (other < 0) return ErrnoError() << "fork";
-    (other == 0 ? ours : theirs).reset();
-    if (other == 0) TakeTurns(theirs.get(), dir);
-
-    const auto give_turn = [&]() -> Result<void> {
-        int error = 0;
-        if (send(ours.get(), "", 1, MSG_NOSIGNAL) != 1 ||
-            read(ours.get(), &error, sizeof(error)) != sizeof(error)) {
-            return Error() << "the other process is gone";
-        }
-        if (error != 0) return Error(error) << "rename a file in " << dir;
-        return {};
-    };
-    Result<void> result = w.Alternate(give_turn, operation);
-    ours.reset();
-    waitpid(other, nullptr, 0);
-    return result;
-}
-
-Result<void> StatInTurns(Worker& w) {
+Result<void> StatNested(Worker& w) {
     const std::string path = In(w, kNestedFile);
-    return InTurns(w, [&] { return Stat(path); });
+    return w.Repeat([&] { return Stat(path); });
 }
 
-Result<void> FstatInTurns(Worker& w) {
+Result<void> FstatNested(Worker& w) {
     const std::string path = In(w, kNestedFile);
     auto fd = Open(path, O_RDONLY);
     if (!fd.ok()) return fd.error();
-    return InTurns(w, [&]() -> Result<void> {
+    return w.Repeat([&]() -> Result<void> {
         struct stat64 st;
         if (fstat64(fd->get(), &st) != 0) return ErrnoError() << "fstat " << path;
         return {};
@@ -352,15 +312,19 @@ Result<void> FileServer(Worker& w) {
 }
 
 constexpr Workload kWorkloads[] = {
-        {"stat", "a stat", PrepareOperations, StatOne, false},
+        {"stat", "a stat", PrepareOperations, StatOne, true},
         {"stat-missing", "a stat of a missing name", PrepareOperations, StatMissing, false},
-        {"open-read", "open, read, close", PrepareOperations, OpenOne, false},
-        {"random-read", "a read at a random offset", PrepareOperations, RandomRead<false>, false},
+        {"open-read", "open, read, close", PrepareOperations, OpenOne, true},
+        {"random-read", "a read at a random offset", PrepareOperations, RandomRead<false>, true},
         {"read-fstat", "the same, then fstat", PrepareOperations, RandomRead<true>, false},
         {"list", "a listing of 500 names", PrepareOperations, List, false},
         {"create", "create, write, close, unlink", PrepareOperations, CreateAndUnlink, false},
-        {"stat-turns", "a stat after another process's turn", PrepareNested, StatInTurns, false},
-        {"fstat-turns", "the same with fstat", PrepareNested, FstatInTurns, false},
+        {"stat-nested", "a stat three levels down", PrepareNested, StatNested, false},
+        {"fstat-nested", "an fstat of that file", PrepareNested, FstatNested, false},
+        {"save", "write, fsync, rename, fsync of the folder", PrepareNothing, SaveAtomically,
+         false},
+        {"sqlite", "a commit with a rollback journal", PrepareDatabase, CommitToDatabase, false},
+        {"replay", "a call of the script", PrepareReplay, Replay, false},
         {"walk", "an entry, listed and given to stat", PrepareTree, Walk, false},
         {"stat-any", "a stat of a random file", PrepareTree, StatAny, false},
         {"open-any", "open, read, close of a random file", PrepareTree, OpenAny, false},

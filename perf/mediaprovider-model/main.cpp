@@ -32,7 +32,8 @@ namespace {
 using base::ErrnoError;
 
 constexpr char kUsage[] =
-        "usage: mediaprovider-model [--no-passthrough] [--removable] [--uid=N] SOURCE MOUNT\n";
+        "usage: mediaprovider-model [--no-passthrough] [--removable] [--uid=N] [--all-files=UID]\n"
+        "                           SOURCE MOUNT\n";
 constexpr int kThreads = 10;
 constexpr size_t kLargestWrite = 1 << 20;
 constexpr uint32_t kCanonicalPathOpcode = 2016;
@@ -48,6 +49,8 @@ std::optional<Options> ParseOptions(std::span<char*> arguments) {
             options.removable = true;
         } else if (base::ConsumePrefix(&argument, "--uid=")) {
             if (!base::ParseUint(std::string(argument), &options.uid)) return {};
+        } else if (base::ConsumePrefix(&argument, "--all-files=")) {
+            options.all_files = argument;
         } else if (argument.starts_with("-")) {
             return {};
         } else {
@@ -150,6 +153,9 @@ base::Result<void> Run(Options options) {
     RaiseDescriptorLimit();
 
     Volume volume(options);
+    if (!options.all_files.empty() && volume.store.Configure(options.all_files, "all-files") != 0) {
+        return base::Error() << "--all-files takes a uid, not '" << options.all_files << "'";
+    }
     auto mount = extfuse::Mount::Create({.source = "mediaprovider-model", .subtype = ""});
     if (!mount.ok()) return mount.error();
     if (auto started = StartSession(volume, mount->device()); !started.ok()) return started;

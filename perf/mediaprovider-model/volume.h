@@ -26,6 +26,8 @@ struct Options {
     bool passthrough = true;
     bool removable = false;
     uid_t uid = 10200;
+    // A uid that starts in the class all-files.
+    std::string all_files;
 };
 
 enum class Passthrough : uint8_t { kNone, kUpstream, kAndroid };

@@ -14,9 +14,9 @@ void PageInProgram() {
     if (mlockall(MCL_CURRENT) == 0) munlockall();
 }
 
-base::Result<void> BecomeApp(uid_t uid) {
+base::Result<void> BecomeApp(uid_t uid, gid_t gid) {
     if (setgroups(0, nullptr) != 0) return ErrnoError() << "--uid needs root: setgroups";
-    if (setresgid(uid, uid, uid) != 0) return ErrnoError() << "setresgid " << uid;
+    if (setresgid(gid, gid, gid) != 0) return ErrnoError() << "setresgid " << gid;
     if (setresuid(uid, uid, uid) != 0) return ErrnoError() << "setresuid " << uid;
     return {};
 }

@@ -12,7 +12,7 @@ namespace android::obb_launch {
 // dropping the caches does, so a refusal is no loss.
 void PageInProgram();
 
-// Takes `uid` as user and group, with no other groups.
-base::Result<void> BecomeApp(uid_t uid);
+// Takes this user and group, with no other groups.
+base::Result<void> BecomeApp(uid_t uid, gid_t gid);
 
 }  // namespace android::obb_launch

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include <optional>
 #include <string>
 
 namespace android::obb_launch {
@@ -12,7 +13,8 @@ namespace android::obb_launch {
 struct Asset {
     std::string name;
     uint64_t size = 0;
-    uint32_t crc = 0;
+    // A folder that we did not unpack has none.
+    std::optional<uint32_t> crc = {};
     uint64_t offset = 0;
     uint64_t stored_size = 0;
     bool deflated = false;

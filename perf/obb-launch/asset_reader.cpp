@@ -24,8 +24,8 @@ std::string Describe(const File& file, const Asset& asset, ReadPath path) {
 
 }  // namespace
 
-Result<void> AssetReader::Load(const File& file, const Asset& asset, ReadPath path,
-                               const Sink& sink) {
+Result<uint32_t> AssetReader::Load(const File& file, const Asset& asset, ReadPath path,
+                                   const Sink& sink) {
     // A mapping would report this with SIGBUS.
     if (asset.offset > file.size || asset.stored_size > file.size - asset.offset) {
         return Error() << Describe(file, asset, path) << " runs past the end of the file";
@@ -42,16 +42,17 @@ Result<void> AssetReader::Load(const File& file, const Asset& asset, ReadPath pa
         return sink ? sink(piece) : Result<void>();
     };
     auto read = asset.deflated ? Inflate(file, asset, path, check) : Read(file, asset, path, check);
-    if (!read.ok()) return read;
+    if (!read.ok()) return read.error();
     if (size != asset.size) {
         return Error() << Describe(file, asset, path) << " has " << size << " of the " << asset.size
                        << " bytes declared";
     }
-    if (crc != asset.crc) {
+    if (asset.crc && crc != *asset.crc) {
         return Error() << Describe(file, asset, path)
-                       << base::StringPrintf(": CRC mismatch: %08x, expected %08x", crc, asset.crc);
+                       << base::StringPrintf(": CRC mismatch: %08x, expected %08x", crc,
+                                             *asset.crc);
     }
-    return {};
+    return crc;
 }
 
 Result<void> AssetReader::Read(const File& file, const Asset& asset, ReadPath path,

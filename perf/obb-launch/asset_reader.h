@@ -27,8 +27,9 @@ class AssetReader {
     static constexpr size_t kMapWindow = 16 << 20;
 
     // Inflates the asset if need be, and checks its size and CRC. `sink` sees it before that.
-    base::Result<void> Load(const File& file, const Asset& asset, ReadPath path,
-                            const Sink& sink = nullptr);
+    // Returns the CRC.
+    base::Result<uint32_t> Load(const File& file, const Asset& asset, ReadPath path,
+                                const Sink& sink = nullptr);
 
   private:
     base::Result<void> Read(const File& file, const Asset& asset, ReadPath path, const Sink& sink);

@@ -19,15 +19,18 @@ uint64_t Mix(uint64_t digest, uint64_t value) {
 }
 
 template <typename Load>
-Result<Loaded> LoadAll(const std::vector<Asset>& assets, uint64_t seed, Load load) {
+Result<Loaded> LoadAll(const std::vector<Asset>& assets, uint64_t seed, Renamer* renamer,
+                       Load load) {
     Loaded loaded;
     for (const Step& step : PlanSteps(assets.size(), seed)) {
         const Asset& asset = assets[step.index];
-        if (auto r = load(asset, step.path); !r.ok()) return r.error();
+        if (auto r = renamer ? renamer->Turn() : Result<void>(); !r.ok()) return r.error();
+        Result<uint32_t> crc = load(asset, step.path);
+        if (!crc.ok()) return crc.error();
         loaded.assets++;
         loaded.bytes += asset.size;
         for (const unsigned char c : asset.name) loaded.digest = Mix(loaded.digest, c);
-        loaded.digest = Mix(Mix(loaded.digest, asset.size), asset.crc);
+        loaded.digest = Mix(Mix(loaded.digest, asset.size), *crc);
     }
     return loaded;
 }
@@ -45,24 +48,25 @@ std::vector<Step> PlanSteps(size_t count, uint64_t seed) {
     return steps;
 }
 
-Result<Loaded> LaunchFromObb(const std::string& path, uint64_t seed) {
+Result<Loaded> LaunchFromObb(const std::string& path, uint64_t seed, Renamer* renamer) {
     auto obb = Obb::Open(path);
     if (!obb.ok()) return obb.error();
     AssetReader reader;
-    return LoadAll(obb->assets, seed, [&](const Asset& asset, ReadPath read_path) {
+    return LoadAll(obb->assets, seed, renamer, [&](const Asset& asset, ReadPath read_path) {
         return reader.Load(obb->file, asset, read_path);
     });
 }
 
-Result<Loaded> LaunchFromLoose(const std::string& dir, uint64_t seed) {
-    auto assets = ScanLoose(dir);
-    if (!assets.ok()) return assets.error();
+Result<Loaded> LaunchFromLoose(const std::string& dir, uint64_t seed, Renamer* renamer) {
+    auto loose = ScanLoose(dir);
+    if (!loose.ok()) return loose.error();
     AssetReader reader;
-    return LoadAll(*assets, seed, [&](const Asset& asset, ReadPath read_path) -> Result<void> {
-        auto file = File::Open(LoosePath(dir, asset));
-        if (!file.ok()) return file.error();
-        return reader.Load(*file, asset, read_path);
-    });
+    return LoadAll(loose->assets, seed, renamer,
+                   [&](const Asset& asset, ReadPath read_path) -> Result<uint32_t> {
+                       auto file = File::Open(loose->root + "/" + asset.name);
+                       if (!file.ok()) return file.error();
+                       return reader.Load(*file, asset, read_path);
+                   });
 }
 
 }  // namespace android::obb_launch

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <charconv>
 #include <memory>
 #include <optional>
@@ -58,24 +59,25 @@ std::optional<std::vector<Asset>> ParseManifest(std::string_view text) {
     return assets;
 }
 
-Result<std::vector<Asset>> ReadManifest(const std::string& dir) {
-    auto file = File::Open(ManifestPath(dir));
+// Nothing if the folder is not one that we unpacked.
+Result<std::optional<std::string>> ReadManifest(const std::string& dir) {
+    const std::string path = ManifestPath(dir);
+    struct stat64 st;
+    if (stat64(path.c_str(), &st) == 0 ? !S_ISREG(st.st_mode) : errno == ENOENT)
+        return std::nullopt;
+    auto file = File::Open(path);
     if (!file.ok()) return file.error();
     std::string text(file->size, '\0');
     if (auto r = file->ReadAt(text.data(), text.size(), 0); !r.ok()) return r.error();
-    auto assets = ParseManifest(text);
-    if (!assets) return Error() << file->path << " is damaged: unpack the OBB again";
-    return std::move(*assets);
+    // One that was cut short is still ours.
+    if (!text.starts_with(kManifestHeader.substr(0, text.size()))) return std::nullopt;
+    return text;
 }
 
-struct Totals {
-    uint64_t files = 0;
-    uint64_t bytes = 0;
-};
-
-// By whole paths, as a game's engine does, so that every component is looked up each time.
-Result<Totals> Walk(const std::string& root) {
-    Totals totals;
+// Calls visit(path, status) for all but directories. By whole paths, as a game's engine does, so
+// that every component is looked up each time.
+template <typename Visit>
+Result<void> Walk(const std::string& root, Visit visit) {
     std::vector<std::string> pending = {root};
     while (!pending.empty()) {
         const std::string dir = std::move(pending.back());
@@ -96,12 +98,25 @@ Result<Totals> Walk(const std::string& root) {
             if (S_ISDIR(st.st_mode)) {
                 pending.push_back(std::move(path));
             } else {
-                totals.files++;
-                totals.bytes += st.st_size;
+                visit(path, st);
             }
         }
     }
-    return totals;
+    return {};
+}
+
+Result<Loose> ScanForeign(const std::string& dir) {
+    Loose loose = {.root = dir, .assets = {}};
+    auto walked = Walk(dir, [&](const std::string& path, const struct stat64& st) {
+        if (!S_ISREG(st.st_mode)) return;
+        const uint64_t size = st.st_size;
+        loose.assets.push_back(
+                {.name = path.substr(dir.size() + 1), .size = size, .stored_size = size});
+    });
+    if (!walked.ok()) return walked.error();
+    if (loose.assets.empty()) return Error() << dir << " holds no files";
+    std::ranges::sort(loose.assets, {}, &Asset::name);
+    return loose;
 }
 
 }  // namespace
@@ -117,7 +132,8 @@ std::string LoosePath(const std::string& dir, const Asset& asset) {
 Result<void> WriteManifest(const std::string& dir, std::span<const Asset> assets) {
     std::string text(kManifestHeader);
     for (const Asset& asset : assets) {
-        text += std::to_string(asset.crc) + ' ' + std::to_string(asset.size) + ' ' + asset.name;
+        text += std::to_string(asset.crc.value_or(0)) + ' ' + std::to_string(asset.size) + ' ' +
+                asset.name;
         text += '\0';
     }
     const std::string path = ManifestPath(dir);
@@ -125,21 +141,29 @@ Result<void> WriteManifest(const std::string& dir, std::span<const Asset> assets
     return {};
 }
 
-Result<std::vector<Asset>> ScanLoose(const std::string& dir) {
-    auto assets = ReadManifest(dir);
-    if (!assets.ok()) return assets;
-    auto found = Walk(LooseRoot(dir));
-    if (!found.ok()) return found.error();
+Result<Loose> ScanLoose(const std::string& dir) {
+    auto manifest = ReadManifest(dir);
+    if (!manifest.ok()) return manifest.error();
+    const std::optional<std::string>& text = *manifest;
+    if (!text) return ScanForeign(dir);
+    auto assets = ParseManifest(*text);
+    if (!assets) return Error() << ManifestPath(dir) << " is damaged: unpack the OBB again";
 
     // Not by name: with casefolding, a directory lists in the spelling that first created it.
+    uint64_t found_files = 0;
+    uint64_t found_bytes = 0;
+    auto walked = Walk(LooseRoot(dir), [&](const std::string&, const struct stat64& st) {
+        found_files++;
+        found_bytes += st.st_size;
+    });
+    if (!walked.ok()) return walked.error();
     uint64_t bytes = 0;
     for (const Asset& asset : *assets) bytes += asset.size;
-    if (found->files != assets->size() || found->bytes != bytes) {
-        return Error() << LooseRoot(dir) << " lists " << found->files << " files of "
-                       << found->bytes << " bytes, but its manifest has " << assets->size()
-                       << " of " << bytes;
+    if (found_files != assets->size() || found_bytes != bytes) {
+        return Error() << LooseRoot(dir) << " lists " << found_files << " files of " << found_bytes
+                       << " bytes, but its manifest has " << assets->size() << " of " << bytes;
     }
-    return assets;
+    return Loose{LooseRoot(dir), std::move(*assets)};
 }
 
 }  // namespace android::obb_launch

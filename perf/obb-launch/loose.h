@@ -19,8 +19,14 @@ std::string LoosePath(const std::string& dir, const Asset& asset);
 
 base::Result<void> WriteManifest(const std::string& dir, std::span<const Asset> assets);
 
-// Reads the manifest, then lists and stats the whole tree, which must agree with it. The assets
-// come in the order written, each filling a file of its own.
-base::Result<std::vector<Asset>> ScanLoose(const std::string& dir);
+struct Loose {
+    // Each asset fills the file of its name below this.
+    std::string root;
+    std::vector<Asset> assets;
+};
+
+// Lists and stats the whole tree, which must agree with its manifest. In a folder with no manifest
+// of ours, each regular file is an asset.
+base::Result<Loose> ScanLoose(const std::string& dir);
 
 }  // namespace android::obb_launch

@@ -64,12 +64,14 @@ Result<void> Run(const Options& options) {
     ReportBusErrors(path);
     PageInProgram();
     if (options.uid) {
-        if (auto r = BecomeApp(*options.uid); !r.ok()) return r;
+        if (auto r = BecomeApp(*options.uid, options.gid.value_or(*options.uid)); !r.ok()) return r;
     }
+    auto renamer = Renamer::Create(options.rename_in);
+    if (!renamer.ok()) return renamer.error();
 
     const auto busy_before = ReadBusyNs();
     const auto start = std::chrono::steady_clock::now();
-    auto loaded = (loose ? LaunchFromLoose : LaunchFromObb)(path, options.spec.seed);
+    auto loaded = (loose ? LaunchFromLoose : LaunchFromObb)(path, options.spec.seed, &*renamer);
     const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
     const auto busy_after = ReadBusyNs();
     if (!loaded.ok()) return loaded.error();
@@ -78,8 +80,10 @@ Result<void> Run(const Options& options) {
     report["assets"] = Json::UInt64(loaded->assets);
     report["bytes"] = Json::UInt64(loaded->bytes);
     report["digest"] = base::StringPrintf("%016" PRIx64, loaded->digest);
-    report["elapsed_ns"] = Json::Int64(elapsed.count());
-    if (busy_before && busy_after) report["busy_ns"] = Json::UInt64(*busy_after - *busy_before);
+    report["elapsed_ns"] = Json::Int64((elapsed - renamer->spent()).count());
+    if (busy_before && busy_after) {
+        report["busy_ns"] = Json::UInt64(*busy_after - *busy_before - renamer->spent().count());
+    }
     return Print(report, options.json);
 }
 

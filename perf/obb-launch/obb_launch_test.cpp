@@ -235,6 +235,22 @@ TEST_F(LaunchTest, NoticesALooseTreeThatChanged) {
     EXPECT_THAT(ErrorOf(LaunchFromLoose(loose_, 1)), HasSubstr("lists 1 files of 3 bytes"));
 }
 
+TEST_F(LaunchTest, LoadsAnyFolderAsItsArchiveWouldBe) {
+    WriteZip({{"a", "one"}, {"d/b", "two"}, {"manifest", "the game's own"}});
+    ASSERT_RESULT_OK(Unpack(obb_, loose_));
+    const std::string folder = LooseRoot(loose_);
+    std::filesystem::create_symlink("absent", folder + "/link");
+
+    const auto packed = LaunchFromObb(obb_, 1);
+    const auto loose = LaunchFromLoose(folder, 1);
+    ASSERT_RESULT_OK(packed);
+    ASSERT_RESULT_OK(loose);
+    EXPECT_EQ(*packed, *loose);
+    EXPECT_RESULT_OK(LaunchFromLoose(folder + "/d", 1));
+    std::filesystem::remove(folder + "/d/b");
+    EXPECT_EQ(ErrorOf(LaunchFromLoose(folder + "/d", 1)), folder + "/d holds no files");
+}
+
 TEST_F(LaunchTest, RefusesADamagedManifest) {
     WriteZip({{"a", "one"}});
     ASSERT_RESULT_OK(Unpack(obb_, loose_));

@@ -26,6 +26,8 @@ constexpr option kOptions[] = {
         {"assets", required_argument, nullptr, 0},
         {"seed", required_argument, nullptr, 0},
         {"uid", required_argument, nullptr, 0},
+        {"gid", required_argument, nullptr, 0},
+        {"rename-in", required_argument, nullptr, 0},
         // Optional, so that we can say what is wrong with a value.
         {"json", optional_argument, nullptr, 0},
         {},
@@ -42,7 +44,8 @@ Result<Syntax> FindSyntax(const std::string& name) {
     }
     if (name == "unpack") return Syntax{Command::kUnpack, {"--obb", "--loose"}};
     if (name == "run") {
-        return Syntax{Command::kRun, {"--obb", "--loose", "--seed", "--uid", "--json"}};
+        return Syntax{Command::kRun,
+                      {"--obb", "--loose", "--seed", "--uid", "--gid", "--rename-in", "--json"}};
     }
     return Error() << "unknown command '" << name << "'";
 }
@@ -70,17 +73,23 @@ Result<void> SetValue(Options& options, const std::string& flag, const std::stri
     if (flag == "--seed") return number(0, UINT64_MAX, [&](auto n) { spec.seed = n; });
     // To setresuid(), the last value means "leave as it is".
     if (flag == "--uid") return number(0, UINT32_MAX - 1, [&](auto n) { options.uid = n; });
-    (flag == "--obb" ? options.obb : options.loose) = value;
+    if (flag == "--gid") return number(0, UINT32_MAX - 1, [&](auto n) { options.gid = n; });
+    if (flag == "--rename-in") {
+        options.rename_in = value;
+    } else {
+        (flag == "--obb" ? options.obb : options.loose) = value;
+    }
     return {};
 }
 
-Result<void> CheckPaths(const Options& options) {
+Result<void> CheckCombination(const Options& options) {
     const bool obb = !options.obb.empty();
     const bool loose = !options.loose.empty();
     if (options.command == Command::kGenerate && !obb) return Error() << "generate needs --obb";
     if (options.command == Command::kUnpack && !(obb && loose)) {
         return Error() << "unpack needs --obb and --loose";
     }
+    if (options.gid && !options.uid) return Error() << "--gid needs --uid";
     if (options.command == Command::kRun && obb == loose) {
         return Error() << "run needs either --obb or --loose";
     }
@@ -124,7 +133,7 @@ Result<Options> ParseOptions(std::span<const std::string> args) {
         if (code != 0 || *optarg == '\0') return Error() << flag << " needs a value";
         if (auto r = SetValue(options, flag, optarg); !r.ok()) return r.error();
     }
-    if (auto r = CheckPaths(options); !r.ok()) return r.error();
+    if (auto r = CheckCombination(options); !r.ok()) return r.error();
     return options;
 }
 
@@ -138,10 +147,15 @@ std::string Usage() {
             ".\n"
             "obb-launch unpack --obb FILE --loose DIR\n"
             "    Write an OBB's assets as loose files, into a new or empty directory.\n"
-            "obb-launch run (--obb FILE | --loose DIR) [--seed S] [--uid UID] [--json]\n"
-            "    Launch, loading in the order that the seed gives. With --uid, do it as that\n"
-            "    user and group, with no other groups. elapsed_ns is the launch's duration, and\n"
-            "    busy_ns, where the kernel tells, the CPU time of the whole system during it.\n",
+            "obb-launch run (--obb FILE | --loose DIR) [--seed S] [--uid UID [--gid GID]]\n"
+            "               [--rename-in DIR] [--json]\n"
+            "    Launch, loading in the order that the seed gives. DIR is one that unpack wrote,\n"
+            "    or any other folder. With --uid, do it as that user, with one group: GID or UID.\n"
+            "    With --rename-in, rename a file there before each asset, and leave that time "
+            "out.\n"
+            "    elapsed_ns is the launch's duration, and busy_ns, where the kernel tells, the "
+            "CPU\n"
+            "    time of the whole system during it.\n",
             defaults.bytes >> 20, defaults.assets, defaults.seed);
 }
 

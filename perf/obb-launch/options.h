@@ -24,6 +24,8 @@ struct Options {
     // Its seed also orders a run.
     ObbSpec spec;
     std::optional<uid_t> uid;
+    std::optional<gid_t> gid;
+    std::string rename_in;
     bool json = false;
 };
 

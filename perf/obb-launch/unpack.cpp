@@ -70,7 +70,8 @@ Result<void> Extract(const Obb& obb, const std::string& dir) {
             if (base::WriteFully(*fd, piece.data(), piece.size())) return {};
             return ErrnoError() << "write " << path;
         };
-        if (auto r = reader.Load(obb.file, asset, ReadPath::kPread, write); !r.ok()) return r;
+        if (auto r = reader.Load(obb.file, asset, ReadPath::kPread, write); !r.ok())
+            return r.error();
         if (close(fd->release()) != 0) return ErrnoError() << "close " << path;
     }
     return WriteManifest(dir, obb.assets);

@@ -4,7 +4,7 @@
 import os
 import re
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from sdcardfs_perf.process import (
     Command,
@@ -51,6 +51,9 @@ class AdbShell(Shell):
 
     def write(self, path: str | PurePath, text: str) -> None:
         self.run(["sh", "-c", 'printf %s "$1" >"$2"', "sh", text, path])
+
+    def push(self, source: Path, target: PurePath) -> None:
+        Shell().run([*self._adb, "push", source.resolve(), target])
 
     def has(self, program: str) -> bool:
         return self.succeeds(["command", "-v", program])

@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from sdcardfs_perf import measure, profiler
 from sdcardfs_perf.adb import AdbShell
+from sdcardfs_perf.launch_end import LaunchEnd
 from sdcardfs_perf.measure import Emit
 from sdcardfs_perf.mount import TIERS, SdcardMount, status_of
 from sdcardfs_perf.options import Options
@@ -71,7 +72,9 @@ def check_mounts(table: Sequence[tuple[PurePath, str, str]], package: str) -> No
 def measure_app(shell: AdbShell, options: Options, emit: Emit) -> None:
     assert options.app
     measure.require(shell, "fs-workload", "sdcardctl")
-    game = _Game(shell, options.app, emit)
+    is_later = options.fully_drawn or options.until_log
+    end = LaunchEnd(options.app, options.until_log) if is_later else None
+    game = _Game(shell, options.app, end, emit)
     with _accel_restored(shell, emit):
         game.run(options)
 
@@ -97,8 +100,9 @@ def _accel_restored(shell: AdbShell, emit: Emit) -> Iterator[None]:
 
 
 class _Game:
-    def __init__(self, shell: AdbShell, package: str, emit: Emit) -> None:
+    def __init__(self, shell: AdbShell, package: str, end: LaunchEnd | None, emit: Emit) -> None:
         self._shell = shell
+        self._end = end
         self._package = package
         self._emit = emit
         if not shell.succeeds(["pm", "path", package]):
@@ -109,6 +113,8 @@ class _Game:
         if "/" not in component:
             raise PerfError(f"the package {package} has no launcher activity")
         self._start: Command = ["am", "start", "-W", *intent, "-n", component]
+        if end:
+            self._start = end.around(self._start)
 
     def run(self, options: Options) -> None:
         places, omitted = [STOCK, *(options.places or TIERS)], dict[str, str]()
@@ -137,6 +143,7 @@ class _Game:
                             self._launch(state, place, round_, mounts)
 
     def _announce(self, options: Options, places: list[str], omitted: dict[str, str]) -> None:
+        end = str(self._end or "")
         setup = Setup(
             target=options.target,
             unit="ns",
@@ -146,7 +153,12 @@ class _Game:
             rounds=options.rounds,
             places=[Place(name, True, f"setprop {PROPERTY} {_accel(name)}") for name in places],
             workloads=[
-                Workload(self._name(state), "app", f"a {state} launch, to the first frame")
+                Workload(
+                    self._name(state),
+                    "app",
+                    f"a {state} launch, to {end or 'the first frame'}",
+                    end,
+                )
                 for state in _STATES
             ],
             omitted=omitted,
@@ -199,6 +211,10 @@ class _Game:
             )
         return requests, opens
 
+    def _milliseconds(self, output: str) -> float:
+        first_frame = parse_start(output.partition("\n---")[0])
+        return self._end.milliseconds(output) if self._end else first_frame
+
     def _launch(self, state: str, place: str, round_: int, mounts: list[SdcardMount]) -> None:
         self._stop(state)
         requests_before, opens_before = self._counters(mounts)
@@ -207,7 +223,7 @@ class _Game:
         except CommandError as error:
             parse_start(error.output)
             raise
-        milliseconds = parse_start(output)
+        milliseconds = self._milliseconds(output)
         requests, opens = self._counters(mounts)
         if not (pids := self._shell.pids_of(self._package)):
             raise PerfError("the game ended during its launch: see 'adb logcat -b crash'")
@@ -216,7 +232,7 @@ class _Game:
             if opens == opens_before:
                 raise PerfError(
                     "the game's files bypassed sdcardfs-ext: nothing was opened through it "
-                    "before the first frame. Is the game's folder among the covers?"
+                    "during the launch. Is the game's folder among the covers?"
                 )
         sample = Sample(
             self._name(state),
@@ -234,7 +250,7 @@ class _Game:
         with undoing(recorder.remove_recording):
             for state in _STATES:
                 self._stop(state)
-                parse_start(self._shell.run(recorder.around(self._start)))
+                self._milliseconds(self._shell.run(recorder.around(self._start)))
                 stacks = recorder.folded(self._daemons(mounts), self._shell.pids_of(self._package))
                 self._emit("profile", [self._name(state), place, stacks])
 

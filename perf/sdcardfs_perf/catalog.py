@@ -2,18 +2,22 @@
 """The workloads: their files, their commands and their sizes."""
 
 import json
+import tempfile
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from sdcardfs_perf.mount import MEDIA_RW, Layout
+from sdcardfs_perf.layout import GAME_FOLDER, GAME_UID, MEDIA_RW, Site
 from sdcardfs_perf.process import PerfError
+from sdcardfs_perf.replay import Script
 from sdcardfs_perf.results import Workload
-from sdcardfs_perf.storage import GAME_FOLDER, GAME_UID, Storage
+from sdcardfs_perf.storage import Storage
 
-_COMMON_GROUPS = ("operations", "tree", "launch")
+_COMMON_GROUPS = ("operations", "tree", "saves", "launch")
+_TIMED_GROUPS = ("fio", "cores")
 _KIB, _MIB, _GIB = 1 << 10, 1 << 20, 1 << 30
 _BLOCK = 4 * _KIB
 
@@ -29,6 +33,8 @@ class Reading:
     p99_ns: int | None = None
     # Of what was loaded, which no file system may change.
     digest: str | None = None
+    # For the user, once.
+    remark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,12 @@ class Files:
     count: int = 1
     size: int = _BLOCK
     per_directory: int = 100
-    parent: PurePath = GAME_FOLDER
+    # None for the game's folder.
+    parent: PurePath | None = None
 
-    @property
-    def options(self) -> list[str]:
+    def options(self, folder: PurePath) -> list[str]:
         return [
-            f"--dir={self.parent / self.name}",
+            f"--dir={(self.parent or folder) / self.name}",
             f"--files={self.count}",
             f"--file-size={self.size}",
             f"--files-per-dir={self.per_directory}",
@@ -59,7 +65,7 @@ class Files:
 
     def create(self, storage: Storage) -> None:
         command = ["fs-workload", "prepare", self.workload, f"--root={storage.layout.lower}"]
-        storage.shell.run([*command, f"--uid={MEDIA_RW}", *self.options])
+        storage.shell.run([*command, f"--uid={MEDIA_RW}", *self.options(storage.folder)])
 
 
 @dataclass(frozen=True)
@@ -71,15 +77,15 @@ class Game:
     loose: bool = False
 
     @property
-    def path(self) -> PurePath:
-        return GAME_FOLDER / ("loose" if self.loose else "main.obb")
+    def name(self) -> str:
+        return "loose" if self.loose else "main.obb"
 
     @property
     def space(self) -> int:
         return (1 + self.loose) * (self.mebibytes * _MIB + self.count * _BLOCK)
 
     def create(self, storage: Storage) -> None:
-        path = storage.layout.lower / self.path
+        path = storage.layout.lower / storage.folder / self.name
         obb = path.with_suffix(".obb")
         sizes = [f"--size={self.mebibytes}", f"--assets={self.count}"]
         storage.shell.run(["obb-launch", "generate", "--obb", obb, *sizes])
@@ -89,11 +95,70 @@ class Game:
 
 
 @dataclass(frozen=True)
+class OwnGame:
+    """The user's OBB or folder, as it is."""
+
+    source: Path
+    count: int
+    size: int
+    # An OBB that is no zip archive is read as the only file of a folder.
+    loose: bool
+    name = "game"
+
+    @staticmethod
+    def at(source: Path) -> "OwnGame":
+        source.stat()
+        sizes = [path.stat().st_size for path in (source, *source.rglob("*")) if path.is_file()]
+        if not sizes:
+            raise PerfError(f"{source} holds no files")
+        return OwnGame(source, len(sizes), sum(sizes), not zipfile.is_zipfile(source))
+
+    @property
+    def space(self) -> int:
+        return self.size + self.count * _BLOCK
+
+    def create(self, storage: Storage) -> None:
+        path = target = storage.layout.lower / storage.folder / self.name
+        if self.loose and not self.source.is_dir():
+            storage.shell.run(["mkdir", path])
+            target = path / "main.obb"
+        storage.shell.push(self.source, target)
+        storage.hand_over(path)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The files that a script replays on."""
+
+    script: Script
+    name = "replay"
+
+    @property
+    def count(self) -> int:
+        return self.script.files
+
+    @property
+    def space(self) -> int:
+        return self.script.size + self.count * _BLOCK
+
+    def options(self, site: Site) -> list[str]:
+        paths = [f"--root={site.root}", f"--dir={site.folder / self.name}"]
+        return ["replay", *paths, f"--script={site.layout.script}", f"--io-size={4 * _MIB}"]
+
+    def create(self, storage: Storage) -> None:
+        layout = storage.layout
+        with tempfile.NamedTemporaryFile("w") as file:
+            print(self.script.text, end="", file=file, flush=True)
+            storage.shell.push(Path(file.name), layout.script)
+        options = self.options(Site(layout, layout.lower, storage.folder))
+        storage.shell.run(["fs-workload", "prepare", *options, f"--uid={MEDIA_RW}"])
+
+
+@dataclass(frozen=True)
 class Step:
     # None for a step that only warms the caches.
     workload: Workload | None
-    # From the top of the file system under test.
-    command: Callable[[PurePath], list[str]]
+    command: Callable[[Site], list[str]]
     parse: Callable[[str], Reading]
 
 
@@ -101,7 +166,7 @@ class Step:
 class Job:
     """Steps that run in order on one new mount, over a lower file system with empty caches."""
 
-    files: tuple[Files | Game, ...]
+    files: tuple[Files | Game | OwnGame | Recorded, ...]
     steps: tuple[Step, ...]
     # Its running time, relative to other jobs'.
     weight: float
@@ -122,14 +187,16 @@ class Catalog:
     quick: bool
     # The share of the papers' sizes for the fio and study groups.
     scale: float
+    game: OwnGame | None = None
+    script: Script | None = None
 
     def select(self, patterns: Sequence[str]) -> list[Job]:
         """The jobs of those groups and workloads. Steps that lead up to a chosen one still run."""
         jobs = self._jobs()
         names = {name for job in jobs for w in job.workloads for name in (w.name, w.group)}
         for pattern in patterns:
-            if self.counting and pattern.startswith("fio"):
-                raise PerfError("fio reports only time: give it --target host or adb")
+            if self.counting and pattern.startswith(_TIMED_GROUPS):
+                raise PerfError(f"{pattern} reports only time: give it --time, or another --target")
             if not any(fnmatchcase(name, pattern) for name in names):
                 raise PerfError(f"no workload or group matches '{pattern}': see --list")
 
@@ -146,8 +213,11 @@ class Catalog:
                 chosen.append(replace(job, steps=tuple(steps)))
         return _on_one_mount(chosen) if self.quick else chosen
 
-    def default_groups(self) -> list[str]:
-        return [*_COMMON_GROUPS, *([] if self.counting or self.quick else ["fio", "study"])]
+    def default_groups(self, *, emulated: bool) -> list[str]:
+        if self.game or self.script:
+            return ["game"] * bool(self.game) + ["replay"] * bool(self.script)
+        timed = [] if self.counting or self.quick else ["cores"]
+        return [*_COMMON_GROUPS, *timed, *([] if emulated or self.quick else ["fio", "study"])]
 
     def _jobs(self) -> list[Job]:
         if self.quick:
@@ -157,17 +227,29 @@ class Catalog:
             # The OBBs of the ExtFUSE paper's Table 7 have 374 MB and 1.1 GB.
             games = [Game(32, 600), Game(357, 6000), Game(1049, 18000), Game(64, 20000, loose=True)]
             jobs = [self._operations(), self._walk("tree", 20_000), self._unpack(6000)]
-        jobs += [*map(_launch, games), self._covers()]
+        jobs += [self._saves(), *map(_launch, games), self._covers()]
         jobs += [self._walk("growth", count) for count in (20_000, 200_000)]
-        return jobs + ([] if self.counting else self._fio()) + self._study()
+        jobs += [] if self.counting else [self._cores(), *self._fio()]
+        jobs += [_own_launch(self.game)] if self.game else []
+        jobs += [self._replay(self.script)] if self.script else []
+        return jobs + self._study()
+
+    def _run(self, arguments: list[str], site: Site) -> list[str]:
+        return [
+            "fs-workload",
+            "run",
+            *arguments,
+            *site.options,
+            *["--latency"] * (not self.counting),
+        ]
 
     def _driver(self, workload: Workload | None, names: str, files: Files, *more: str) -> Step:
-        arguments = [*names.split(), *files.options, *more]
-        command = ["fs-workload", "run", *arguments, f"--uid={GAME_UID}"]
-        command += [] if self.counting else ["--latency"]
+        def arguments(folder: PurePath) -> list[str]:
+            return [*names.split(), *files.options(folder), *more]
+
         return Step(
-            workload and replace(workload, parameters=" ".join(arguments)),
-            lambda root: [*command, f"--root={root}"],
+            workload and replace(workload, parameters=" ".join(arguments(GAME_FOLDER))),
+            lambda site: self._run([*arguments(site.folder), f"--root={site.root}"], site),
             _parse_driver,
         )
 
@@ -194,32 +276,64 @@ class Catalog:
             steps.append(self._repeated(Workload(name, "operations", operation), name, files))
         return Job((files,), tuple(steps), weight=3)
 
+    def _cores(self) -> Job:
+        operations = {
+            "stat": "stat",
+            "open-read": "open, read 4 KiB, close",
+            "random-read": "random 4 KiB read",
+        }
+        files = Files("cores", "stat", size=256 * _KIB)
+        once = ("--millis=0", f"--io-size={files.size}")
+        steps = [self._driver(None, "stat open-read", files, *once)]
+        for name, operation in operations.items():
+            workload = Workload(f"cores-{name}", "cores", f"{operation}, all on one file")
+            steps.append(self._repeated(workload, name, files, "--threads=0"))
+        return Job((files,), tuple(steps), weight=2)
+
+    def _saves(self) -> Job:
+        operations = {
+            "save": "write 4 KiB, fsync, rename, fsync of the folder",
+            "sqlite": "an SQLite commit, with a rollback journal",
+        }
+        folders = tuple(Files(name, name) for name in operations)
+        steps = []
+        for files in folders:
+            workload = Workload(files.name, "saves", operations[files.name])
+            steps.append(self._driver(None, files.name, files, "--count=2"))
+            steps.append(
+                self._driver(workload, files.name, files, f"--count={20 if self.quick else 100}")
+            )
+        return Job(folders, tuple(steps), weight=3)
+
     def _covers(self) -> Job:
         # Only the daemon can tell what a name that is not plain ASCII stands for.
         names = {"ascii": "Games", "unicode": "Jeux vidéo"}
         folders = {
-            kind: Files(name, "stat-turns", parent=PurePath("0")) for kind, name in names.items()
+            kind: Files(name, "stat-nested", parent=PurePath("0")) for kind, name in names.items()
         }
-        # In the lower tree, from any root: they are all at one depth of the Layout.
-        elsewhere = Files("renames", "unpack")
-        rename = f"--rename-in={Layout(PurePath('../..')).lower / GAME_FOLDER / elsewhere.name}"
-        steps = [self._driver(None, "fstat-turns", each, "--millis=0") for each in folders.values()]
+        steps = [self._driver(None, "fstat-nested", f, "--millis=0") for f in folders.values()]
         # The quiet ones come first, so that they inherit no work from a rename.
         for state, kind, call in product(("quiet", "renames"), folders, ("stat", "fstat")):
-            when, more = ("quiet", []) if state == "quiet" else ("after a rename", [rename])
+            when = "quiet" if state == "quiet" else "after a rename"
             operation = f"{call} below {names[kind]}, {when}"
             workload = Workload(f"cover-{kind}-{call}-{state}", "covers", operation)
-            step = self._repeated(workload, f"{call}-turns", folders[kind], *more)
-            steps.append(replace(step, parse=self._parse_turns))
-        files = (*folders.values(), elsewhere)
-        return Job(files, tuple(steps), weight=3, covers=tuple(names.values()))
+            step = self._repeated(workload, f"{call}-nested", folders[kind])
+            steps.append(_with_renames(step, state == "renames"))
+        return Job(tuple(folders.values()), tuple(steps), weight=3, covers=tuple(names.values()))
 
-    def _parse_turns(self, output: str) -> Reading:
-        """The cost is the median call's, since the totals include the other process's turns."""
-        report = json.loads(output)
-        calls, median = report["operations"], report["p50_ns"]
-        latency = () if self.counting else (median, report["p99_ns"])
-        return Reading(calls, 0, calls * median, calls * median, *latency)
+    def _replay(self, script: Script) -> Job:
+        files = Recorded(script)
+        steps = tuple(
+            Step(
+                Workload(
+                    f"replay-{state}", "replay", f"a {state} replay of the log", script.digest
+                ),
+                lambda site: self._run(files.options(site), site),
+                _parse_first_replay if state == "cold" else _parse_replay,
+            )
+            for state in ("cold", "warm")
+        )
+        return Job((files,), steps, weight=1 + files.space / (10 * _MIB), consumes=True)
 
     def _walk(self, group: str, count: int) -> Job:
         files = Files("tree", "walk", count, size=0)
@@ -304,23 +418,34 @@ def _on_one_mount(jobs: list[Job]) -> list[Job]:
     return [Job(files, steps, sum(job.weight for job in small)), *jobs[len(small) :]]
 
 
+def _with_renames(step: Step, renames: bool) -> Step:
+    """Whatever the run's own setting."""
+    return replace(step, command=lambda site: step.command(replace(site, renames=renames)))
+
+
 def _launch(game: Game) -> Job:
-    mode = "loose" if game.loose else "obb"
     name = f"loose-{game.count}" if game.loose else f"obb-{game.mebibytes}m"
     content = f"{game.mebibytes:,} MiB in {game.count:,} {'files' if game.loose else 'assets'}"
+    return _cold_and_warm(game, Workload(name, "launch", "", content))
 
-    def command(root: PurePath) -> list[str]:
-        return ["obb-launch", "run", f"--{mode}={root / game.path}", f"--uid={GAME_UID}", "--json"]
 
-    steps = tuple(
-        Step(
-            Workload(f"{name}-{state}", "launch", f"a {state} launch, {content}", content),
-            command,
-            _parse_launch,
-        )
-        for state in ("cold", "warm")
-    )
-    return Job((game,), steps, weight=1 + game.mebibytes / 10 + game.loose * game.count / 400)
+def _own_launch(game: OwnGame) -> Job:
+    content = f"{game.size:,} bytes in {f'{game.count:,} files' if game.loose else 'an OBB'}"
+    return _cold_and_warm(game, Workload("game", "game", "", content))
+
+
+def _cold_and_warm(game: Game | OwnGame, workload: Workload) -> Job:
+    def command(site: Site) -> list[str]:
+        source = f"--{'loose' if game.loose else 'obb'}={site.root / site.folder / game.name}"
+        return ["obb-launch", "run", source, *site.options, "--json"]
+
+    def step(state: str) -> Step:
+        operation = f"a {state} launch, {workload.parameters}"
+        named = replace(workload, name=f"{workload.name}-{state}", operation=operation)
+        return Step(named, command, _parse_launch)
+
+    weight = 1 + game.space / (10 * _MIB) + game.loose * game.count / 1000
+    return Job((game,), (step("cold"), step("warm")), weight)
 
 
 def _fio(mode: str, files: Files) -> Step:
@@ -330,10 +455,10 @@ def _fio(mode: str, files: Files) -> Step:
     options.append("--fadvise_hint=0")
     direction = mode.removeprefix("rand")
 
-    def command(root: PurePath) -> list[str]:
+    def command(site: Site) -> list[str]:
         # To fio, a colon separates file names.
-        path = str(root / GAME_FOLDER / files.name / "d00000000/f00000000").replace(":", "\\:")
-        ids = [f"--uid={GAME_UID}", f"--gid={GAME_UID}"]
+        path = str(site.root / site.folder / files.name / "d00000000/f00000000").replace(":", "\\:")
+        ids = [f"--uid={GAME_UID}", f"--gid={site.gid}"]
         return ["fio", "--output-format=json", "--name=job", f"--filename={path}", *ids, *options]
 
     def parse(output: str) -> Reading:
@@ -356,6 +481,19 @@ def _parse_driver(output: str) -> Reading:
     report = json.loads(output)
     optional = {name: report.get(name) for name in ("busy_ns", "p50_ns", "p99_ns")}
     return Reading(report["operations"], report["bytes"], report["elapsed_ns"], **optional)
+
+
+def _parse_replay(output: str) -> Reading:
+    report = json.loads(output)
+    diverged = report.get("diverged", 0)
+    digest = f"{report['bytes']:,} bytes, with {diverged:,} calls unlike the log's"
+    return replace(_parse_driver(output), operations=1, digest=digest)
+
+
+def _parse_first_replay(output: str) -> Reading:
+    """A later one finds what this one wrote, so only this one should be like the log."""
+    reading, line = _parse_replay(output), json.loads(output).get("first_diverged")
+    return replace(reading, remark=line and f"{reading.digest}, the first on its line {line}")
 
 
 def _parse_launch(output: str) -> Reading:

@@ -6,19 +6,23 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sdcardfs_perf import adb, app, compare, measure, options, page, results, summary
+from sdcardfs_perf import adb, app, compare, measure, options, page, replay, results, summary
 from sdcardfs_perf.options import Options
 from sdcardfs_perf.process import PerfError, Shell, describe, quote, undoing
 from sdcardfs_perf.results import Results
 
 _GUEST_SECONDS = 7 * 24 * 3600
+_MOST_GUEST_CPUS = 8
+# Set by ./dev bench, to a shell command that loads the modules that the guest needs.
+MODULES_VARIABLE = "SDCARDFS_EXT_MODULES"
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -59,7 +63,8 @@ def _run(chosen: Options, argv: Sequence[str]) -> None:
     with undoing(recorder.finish):
         try:
             if chosen.target != "adb":
-                _run_worker(chosen, argv, recorder.handle)
+                with _compiled_replay(chosen) as more:
+                    _run_worker(chosen, [*argv, *more], recorder.handle)
             elif chosen.app:
                 app.measure_app(adb.connect(chosen.serial), chosen, recorder.handle)
             else:
@@ -68,6 +73,17 @@ def _run(chosen: Options, argv: Sequence[str]) -> None:
             recorder.stopped = describe(error) if isinstance(error, Exception) else "interrupted"
             raise
         recorder.stopped = None
+
+
+@contextmanager
+def _compiled_replay(chosen: Options) -> Iterator[list[str]]:
+    """The option that spares an emulated guest from reading the log."""
+    if not chosen.replay:
+        yield []
+        return
+    with tempfile.NamedTemporaryFile("w", dir="/tmp") as file:
+        print(replay.load(chosen.replay, chosen.replay_root).text, end="", file=file, flush=True)
+        yield [f"--replay={file.name}"]
 
 
 def _run_worker(chosen: Options, argv: Sequence[str], emit: measure.Emit) -> None:
@@ -79,7 +95,11 @@ def _run_worker(chosen: Options, argv: Sequence[str], emit: measure.Emit) -> Non
             raise PerfError("--target host mounts file systems, so run it as root")
         command = ["unshare", "--mount", "--propagation=private", *worker]
     elif dev := os.environ.get(options.DEV_VARIABLE):
-        command = [dev, "vm", "--no-build", "--count", f"--timeout={_GUEST_SECONDS}", "--", *worker]
+        cpus = min(os.cpu_count() or 1, _MOST_GUEST_CPUS)
+        clock = "--count" if chosen.counting else f"--cpus={cpus}"
+        if load := os.environ.get(MODULES_VARIABLE):
+            worker = ["sh", "-c", f'{load}; exec "$@"', "sh", *worker]
+        command = [dev, "vm", "--no-build", clock, f"--timeout={_GUEST_SECONDS}", "--", *worker]
     else:
         raise PerfError("the guest belongs to a checkout: run ./dev bench there")
 

@@ -2,17 +2,20 @@
 """sdcardfs-bench compare: what changed between two runs, beyond their noise."""
 
 import argparse
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 from sdcardfs_perf import options, results, summary
 from sdcardfs_perf.mount import TIERS
 from sdcardfs_perf.process import PerfError
-from sdcardfs_perf.results import Results, Spread
+from sdcardfs_perf.results import Results, Spread, Unit
 
 # A few rounds can agree by chance, so nothing smaller than this is a change.
 _LEAST_CHANGE = {"instructions": 0.02, "ns": 0.10}
+_SUITE = "sdcardfs-bench"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Pair:
     place: str
     before: Spread
     after: Spread
+    unit: Unit
     least_change: float
 
     @property
@@ -42,8 +46,9 @@ class Pair:
         return self.is_beyond_noise and self.change > 0 and self.place in TIERS
 
 
-def pairs(before: Results, after: Results) -> Iterator[Pair]:
+def pairs(before: Results, after: Results, threshold: float | None = None) -> Iterator[Pair]:
     unit = after.setup.unit
+    least_change = _LEAST_CHANGE[unit] if threshold is None else threshold
     if before.setup.unit != unit:
         raise PerfError("one run counted instructions and the other measured time")
     sizes = {workload.name: workload.parameters for workload in before.setup.workloads}
@@ -52,7 +57,7 @@ def pairs(before: Results, after: Results) -> Iterator[Pair]:
             for place in after.setup.places:
                 old, new = (run.cost(workload.name, place.name) for run in (before, after))
                 if old and new:
-                    yield Pair(workload.name, place.name, old, new, _LEAST_CHANGE[unit])
+                    yield Pair(workload.name, place.name, old, new, unit, least_change)
 
 
 def report(before: Results, after: Results, compared: Sequence[Pair]) -> str:
@@ -60,6 +65,8 @@ def report(before: Results, after: Results, compared: Sequence[Pair]) -> str:
     for fact in ("hardware", "kernel", "storage"):
         if (old := getattr(before.setup, fact)) != (new := getattr(after.setup, fact)):
             lines.append(f"The {fact} differs: {old}, then {new}.")
+    if (old := summary.setting(before.setup)) != (new := summary.setting(after.setup)):
+        lines.append(f"The setting differs: {old}, then {new}.")
     for name, run in (("first", before), ("second", after)):
         if run.stopped:
             lines.append(f"The {name} run ended early: {run.stopped}.")
@@ -86,6 +93,40 @@ def report(before: Results, after: Results, compared: Sequence[Pair]) -> str:
     return "\n".join(lines)
 
 
+def junit(compared: Sequence[Pair], problem: str | None) -> str:
+    """A test case for each figure of a tier, and one for the runs as a whole."""
+    ours = [pair for pair in compared if pair.place in TIERS]
+    failures = sum(pair.is_regression for pair in ours)
+    counts = {"tests": len(ours) + 1, "failures": failures, "errors": int(bool(problem))}
+    suite = ElementTree.Element("testsuite", {k: str(n) for k, n in counts.items()}, name=_SUITE)
+    whole = ElementTree.SubElement(suite, "testcase", classname=_SUITE, name="comparable")
+    if problem:
+        printable = "".join(c if c.isprintable() else "?" for c in problem)
+        ElementTree.SubElement(whole, "error", message=printable)
+    for pair in ours:
+        names = {"classname": f"{_SUITE}.{pair.place}", "name": pair.workload}
+        case = ElementTree.SubElement(suite, "testcase", names)
+        old, new = (summary.amount(c.median, pair.unit) for c in (pair.before, pair.after))
+        figures = f"{old}, then {new}: {pair.change:+.1%}"
+        if pair.is_regression:
+            ElementTree.SubElement(
+                case, "failure", message=f"{figures}, over {pair.least_change:.1%}"
+            )
+        ElementTree.SubElement(case, "system-out").text = figures
+    ElementTree.indent(suite)
+    return ElementTree.tostring(suite, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _percentage(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / 100
+    except ValueError:
+        share = math.nan
+    if not 0 <= share < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage of 0 or more")
+    return share
+
+
 def main(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog=f"{options.program()} compare",
@@ -93,12 +134,34 @@ def main(argv: Sequence[str]) -> int:
     )
     for name in ("before", "after"):
         parser.add_argument(name, type=Path, help="a results.json, or its directory")
+    parser.add_argument(
+        "--threshold",
+        type=_percentage,
+        metavar="PERCENT",
+        help="the least change that counts; default: 2 for counts and 10 for times",
+    )
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML there")
     arguments = parser.parse_args(argv)
+
+    compared: list[Pair] = []
+    problem = None
     try:
         before, after = results.load(arguments.before), results.load(arguments.after)
-        if not (compared := list(pairs(before, after))):
+        if not (compared := list(pairs(before, after, arguments.threshold))):
             raise PerfError("the runs have no workload of the same size in common")
+        print(report(before, after, compared))
+        # What it did not reach may have got slower.
+        if after.stopped:
+            raise PerfError(f"the second run ended early: {after.stopped}")
+    except PerfError as error:
+        problem = str(error)
+    try:
+        if arguments.junit:
+            results.replace(arguments.junit, junit(compared, problem))
     except PerfError as error:
         parser.exit(2, f"bench: {error}\n")
-    print(report(before, after, compared))
-    return int(any(pair.is_regression for pair in compared))
+    if any(pair.is_regression for pair in compared):
+        return 1
+    if problem:
+        parser.exit(2, f"bench: {problem}\n")
+    return 0

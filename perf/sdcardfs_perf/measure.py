@@ -5,16 +5,18 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, replace
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
-from sdcardfs_perf import mount, profiler, storage
+from sdcardfs_perf import disks, mount, profiler, storage
 from sdcardfs_perf.catalog import Job, Reading, Step
-from sdcardfs_perf.mount import FileSystem, Mount
+from sdcardfs_perf.layout import EVERYBODY, GAME_FOLDER, GAME_UID, SHARED_FOLDER, Site
+from sdcardfs_perf.mount import MODELS, OVERLAYFS, FileSystem, Mount, Tier
 from sdcardfs_perf.options import Options
 from sdcardfs_perf.process import Command, PerfError, Shell, failing_as, parsing, quote
 from sdcardfs_perf.results import Place, Sample, Setup
+from sdcardfs_perf.storage import Storage
 
 # Takes the kind of event and its content, as they would be in JSON.
 Emit = Callable[[str, Any], None]
@@ -23,11 +25,38 @@ T = TypeVar("T")
 
 def measure(shell: Shell, options: Options, emit: Emit) -> None:
     require(shell, "fs-workload", "obb-launch")
+    with ExitStack() as stack:
+        lowers = [
+            stack.enter_context(storage.in_use(each)) for each in _lowers(shell, options, stack)
+        ]
+        _Run(lowers[0], lowers[-1], options, emit).run()
+
+
+def _lowers(shell: Shell, options: Options, stack: ExitStack) -> list[Storage]:
+    """The lower file system, and if overlayfs would refuse it, a twin without casefolding."""
+    is_ours = options.target != "adb" and not options.storage
+    wants_twin = OVERLAYFS in (options.places or [OVERLAYFS])
+    devices = []
+    if is_ours and options.target == "guest":
+        devices = disks.guest_partitions(shell, 1 + (wants_twin and options.casefold is not False))
     parent = options.storage or ("/tmp" if options.target == "host" else "/data/local/tmp")
-    in_ram = options.target == "host" and not options.storage
-    kind = storage.RamDisk if in_ram else storage.Storage
-    with storage.created(kind, shell, parent, casefold=options.casefold) as lower:
-        _Run(lower, options, emit).run()
+    layout = stack.enter_context(storage.workplace(shell, parent))
+    if not is_ours:
+        return [Storage(shell, layout, casefold=options.casefold)]
+
+    if devices:
+        format_ = disks.Format(options.lower, options.casefold is not False)
+    else:
+        format_ = disks.host_format(shell, layout, options.lower, options.casefold)
+    plans = [(layout, format_)]
+    if wants_twin and format_.casefold:
+        plans.append((replace(layout, disk_name="twin"), replace(format_, casefold=False)))
+    if devices:
+        return [
+            disks.Partition(shell, *plan, device)
+            for plan, device in zip(plans, devices, strict=True)
+        ]
+    return [disks.RamDisk(shell, *plan) for plan in plans]
 
 
 def require(shell: Shell, *programs: str) -> None:
@@ -69,15 +98,24 @@ def hardware_of(shell: Shell) -> str:
     return ", ".join(facts)
 
 
+@dataclass(frozen=True)
+class _Column:
+    place: Place
+    lower: Storage
+    # None for the lower file system itself.
+    file_system: FileSystem | None = None
+
+
 class _Run:
-    def __init__(self, lower: storage.Storage, options: Options, emit: Emit) -> None:
+    def __init__(self, lower: Storage, twin: Storage, options: Options, emit: Emit) -> None:
         self._lower = lower
+        self._twin = twin
         self._shell = lower.shell
         self._options = options
         self._emit = emit
         self._omitted: dict[str, str] = {}
         self._digests: dict[str, str | None] = {}
-        self._prepared: object = None
+        self._prepared: dict[Storage, object] = {}
         self._profiler = None
         if options.profile:
             self._profiler = profiler.create(
@@ -89,52 +127,63 @@ class _Run:
 
     def run(self) -> None:
         jobs = self._runnable_jobs()
-        baseline, device = self._lower.identify()
-        peers = list(self._mountable())
-        self._announce(jobs, baseline, device, peers)
+        columns = self._columns()
+        self._announce(jobs, columns)
 
-        places: dict[str, FileSystem | None] = {baseline: None, **{p.name: p for p in peers}}
         # Profiling slows a workload, so it has a round of its own that gives no figures.
         rounds = self._options.rounds + bool(self._profiler)
-        total, done = sum(job.weight for job in jobs) * rounds * len(places), 0.0
+        total, done = sum(job.weight for job in jobs) * rounds * len(columns), 0.0
         for job in jobs:
             first, *others = job.workloads
             title = first.name + (f" and {len(others)} more" if others else "")
             for round_ in range(rounds):
-                for place in rotated(list(places), round_):
-                    activity = f"{title}, round {round_ + 1} of {rounds}, {place}"
+                for column in rotated(columns, round_):
+                    activity = f"{title}, round {round_ + 1} of {rounds}, {column.place.name}"
                     self._emit("progress", [done / total, activity])
                     with failing_as(activity):
-                        self._run_job(job, place, places[place], round_)
+                        self._run_job(job, column, round_)
                     done += job.weight
 
     def _runnable_jobs(self) -> list[Job]:
         jobs = self._options.jobs()
         others = [job for job in jobs if job.workloads[0].group != "fio"]
-        if others == jobs or self._shell.has("fio"):
+        if others == jobs or (self._shell.has("fio") and not self._options.renames):
             return jobs
+        reason = "fio cannot run with --renames" if self._options.renames else "fio is not in PATH"
         if self._options.only:
-            raise PerfError("fio is not in PATH")
-        self._omitted["fio"] = "fio is not in PATH"
+            raise PerfError(reason)
+        self._omitted["fio"] = reason
         return others
 
-    def _mountable(self) -> Iterator[FileSystem]:
+    def _mountable(self) -> Iterator[tuple[Storage, FileSystem]]:
         self._emit("progress", [0, "trying each file system"])
         for name in self._options.places or mount.CONFIGURATIONS:
-            found = mount.first_that_mounts(name, self._shell, self._lower.layout)
+            lower = self._twin if name == OVERLAYFS else self._lower
+            found = mount.first_that_mounts(name, self._shell, lower.layout)
             if isinstance(found, FileSystem):
-                yield found
+                yield lower, found
             elif self._options.places:
                 raise PerfError(f"cannot mount {name}: {found}")
             else:
                 self._omitted[name] = found
 
-    def _announce(
-        self, jobs: list[Job], baseline: str, device: str, peers: list[FileSystem]
-    ) -> None:
-        if not peers:
+    def _columns(self) -> list[_Column]:
+        kind = self._lower.identify()[0]
+        columns = [_Column(Place(kind), self._lower)]
+        for lower, peer in self._mountable():
+            place = Place(peer.name, peer.checks_uid, quote(peer.command), peer.note)
+            if lower is not self._lower:
+                twin = Place(f"{kind}-cs", note=f"the same {kind}, but case-sensitive")
+                columns.append(_Column(twin, lower))
+                place = replace(place, note=f"on {twin.name}, since it refuses casefolding")
+            columns.append(_Column(place, lower, peer))
+        if len(columns) == 1:
             raise PerfError(f"no FUSE file system mounts here: {self._omitted['none']}")
-        case = "casefolded" if self._options.casefold else "case-sensitive"
+        return columns
+
+    def _announce(self, jobs: list[Job], columns: list[_Column]) -> None:
+        baseline, device = self._lower.identify()
+        case = "casefolded" if self._lower.casefold else "case-sensitive"
         setup = Setup(
             target=self._options.target,
             unit="instructions" if self._options.counting else "ns",
@@ -142,55 +191,64 @@ class _Run:
             hardware=hardware_of(self._shell),
             storage=f"{case} {baseline} on {device}",
             rounds=self._options.rounds,
-            places=[
-                Place(baseline),
-                *(Place(peer.name, peer.checks_uid, quote(peer.command)) for peer in peers),
-            ],
+            places=[column.place for column in columns],
             workloads=[workload for job in jobs for workload in job.workloads],
             omitted=self._omitted,
+            where=self._options.where,
+            renames=self._options.renames,
         )
         self._emit("setup", asdict(setup))
 
-    def _prepare(self, job: Job) -> None:
-        if self._prepared != job.files:
+    def _prepare(self, job: Job, column: _Column) -> None:
+        lower = column.lower
+        if self._prepared.get(lower) != job.files:
             space = sum(files.space for files in job.files)
-            self._lower.reset(space, sum(files.count for files in job.files))
+            lower.reset(space, sum(files.count for files in job.files))
             for files in job.files:
-                files.create(self._lower)
-        self._prepared = None if job.consumes else job.files
-        self._lower.drop_caches()
+                files.create(lower)
+        self._prepared[lower] = None if job.consumes else job.files
+        # Stock Android's daemon does not serve an app's own directory, so the model never does.
+        is_shared = self._options.where != "own" or column.place.name in MODELS
+        lower.move_game(SHARED_FOLDER if is_shared else GAME_FOLDER)
+        lower.drop_caches()
 
-    def _mounted(self, file_system: FileSystem | None) -> AbstractContextManager[Mount]:
+    def _mounted(self, job: Job, column: _Column) -> AbstractContextManager[Mount]:
+        file_system, where = column.file_system, self._options.where
+        if isinstance(file_system, Tier):
+            covers = job.covers or (SHARED_FOLDER.parts[1],) * (where == "cover")
+            file_system = replace(file_system, covers=covers, views=where == "view" and not covers)
         if file_system:
-            return file_system.mounted(self._shell, self._lower.layout)
-        return nullcontext(Mount(self._shell, self._lower.layout.lower))
+            return file_system.mounted(self._shell, column.lower.layout)
+        return nullcontext(Mount(self._shell, column.lower.layout.lower))
 
-    def _run_job(self, job: Job, place: str, file_system: FileSystem | None, round_: int) -> None:
-        self._prepare(job)
-        if job.covers and file_system:
-            self._lower.prepare_covers(job.covers)
-            file_system = replace(file_system, covering=True)
-        with self._mounted(file_system) as served:
+    def _run_job(self, job: Job, column: _Column, round_: int) -> None:
+        self._prepare(job, column)
+        place, lower = column.place.name, column.lower
+        gid = EVERYBODY if self._options.where == "view" else GAME_UID
+        with self._mounted(job, column) as served:
+            site = Site(lower.layout, served.root, lower.folder, gid, self._options.renames)
             before: Counter[str] | None = None
             for step in job.steps:
                 if not step.workload:
-                    self._shell.run(step.command(served.root))
+                    self._shell.run(step.command(site))
                     before = None
                 elif self._profiler and round_ == self._options.rounds:
-                    self._shell.run(self._profiler.around(step.command(served.root)))
+                    self._shell.run(self._profiler.around(step.command(site)))
                     stacks = self._profiler.folded(served.pids)
                     self._emit("profile", [step.workload.name, place, stacks])
                 else:
                     before = before or served.requests()
-                    sample = self._sample(step, served, step.workload.name, place, round_)
+                    sample = self._sample(step, site, served, step.workload.name, place, round_)
                     after = served.requests()
                     if before is not None and after is not None:
                         sample = replace(sample, requests=dict(after - before))
                     before = after
                     self._emit("sample", asdict(sample))
 
-    def _sample(self, step: Step, served: Mount, name: str, place: str, round_: int) -> Sample:
-        command = step.command(served.root)
+    def _sample(
+        self, step: Step, site: Site, served: Mount, name: str, place: str, round_: int
+    ) -> Sample:
+        command = step.command(site)
         resident = [served.resident_kib()]
         cpu: dict[str, Any] = {}
         if self._options.counting:
@@ -200,6 +258,8 @@ class _Run:
         resident.append(served.resident_kib())
         with parsing(command):
             reading = step.parse(output)
+        if reading.remark and name not in self._digests:
+            self._emit("note", f"{name}: {reading.remark}")
         if self._digests.setdefault(name, reading.digest) != reading.digest:
             raise PerfError(f"{name} loaded {reading.digest}, and earlier {self._digests[name]}")
         return Sample(

@@ -8,48 +8,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from sdcardfs_perf.process import CommandError, PerfError, Shell, wait_until
+from sdcardfs_perf.layout import GAME_UID, MEDIA_RW, VIEWS, Layout
+from sdcardfs_perf.process import Command, CommandError, PerfError, Shell, wait_until
 
 TIERS = ("bpf", "passthrough", "none")
-MEDIA_RW = 1023
+MODELS = ("model", "model-cached")
+OVERLAYFS = "overlayfs"
 
 # Generous, since a guest that counts instructions skips ahead whenever it is idle.
 _EXIT_SECONDS = 120
 # A day. Nothing changes the lower tree under a mounted peer, so its caches stay right.
 _CACHED = 86400
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The benchmark's directory on the machine under test."""
-
-    top: PurePath
-
-    # At the same depth, so that a path costs the baseline as many components as the others.
-    @property
-    def lower(self) -> PurePath:
-        return self.top / "disk/media"
-
-    @property
-    def mount_point(self) -> PurePath:
-        return self.top / "fuse/media"
-
-    @property
-    def covered(self) -> PurePath:
-        """Stands for MediaProvider's mount. It holds only the empty folders that get covers."""
-        return self.top / "covered/media"
-
-    @property
-    def packages_list(self) -> PurePath:
-        return self.top / "packages.list"
-
-    @property
-    def covers(self) -> PurePath:
-        return self.top / "covers"
-
-    @property
-    def grants(self) -> PurePath:
-        return self.top / "grants"
 
 
 @dataclass(frozen=True)
@@ -95,8 +64,8 @@ class FileSystem:
     name: str
     # The program and its options, which the source and the mount point follow.
     command: tuple[str, ...]
-    # Whether to place the layout's covers, which only the tiers can.
-    covering: bool = False
+    # What a reader of its figures must know.
+    note: str = ""
 
     @property
     def checks_uid(self) -> bool:
@@ -106,19 +75,23 @@ class FileSystem:
     @contextmanager
     def mounted(self, shell: Shell, layout: Layout) -> Iterator[Mount]:
         """Leaving the block unmounts, and waits for the daemon's end."""
-        path = layout.mount_point
+        paths = self._mount_points(layout)
         self._start(shell, layout)
         try:
             mount = self._find(shell, layout)
             yield mount
-            shell.run(["umount", path])
+            shell.run(["umount", *paths])
         except BaseException:
             # The first failure is the one to report.
             with suppress(PerfError):
-                shell.run(["umount", "-l", path])
+                shell.run(["umount", "-l", *paths])
             raise
-        late = f"the daemon did not end when {path} was unmounted"
+        late = f"the daemon did not end when {paths[0]} was unmounted"
         wait_until(lambda: all(_has_ended(shell, pid) for pid in mount.pids), _EXIT_SECONDS, late)
+
+    def _mount_points(self, layout: Layout) -> list[PurePath]:
+        """The first is the one to measure."""
+        return [layout.mount_point]
 
     def _start(self, shell: Shell, layout: Layout) -> None:
         # passthrough_hp holds a descriptor for each file that the kernel knows.
@@ -126,28 +99,94 @@ class FileSystem:
         shell.run([*unlimited, *self.command, layout.lower, layout.mount_point])
 
     def _find(self, shell: Shell, layout: Layout) -> Mount:
-        path = layout.mount_point
+        path = self._mount_points(layout)[0]
         for pid in shell.pids_of(self.command[0]):
             if str(path) in shell.read(f"/proc/{pid}/cmdline").split("\0"):
                 return (_StackfsMount if self.name == "stackfs" else Mount)(shell, path, (pid,))
         raise PerfError(f"{self.name} ended as soon as it had mounted")
 
 
-class _Tier(FileSystem):
+@dataclass(frozen=True)
+class _Model(FileSystem):
+    # Mounted for a tier to cover.
+    is_covered: bool = False
+
+    def _mount_points(self, layout: Layout) -> list[PurePath]:
+        return [layout.covered if self.is_covered else layout.mount_point]
+
     def _start(self, shell: Shell, layout: Layout) -> None:
-        options = [f"--mount={layout.mount_point}", f"--packages-list={layout.packages_list}"]
-        options.append(f"--state-dir={layout.top}/state")
-        if self.covering:
+        # It stays in the foreground, and its first line says how the start went.
+        background = ["sh", "-c", 'trap "" HUP PIPE; ("$@" </dev/null 2>&1 &) | head -n 1', "sh"]
+        command: Command = [*self.command, layout.lower, *self._mount_points(layout)]
+        if (line := shell.run([*background, *command]).strip()) != "ready":
+            raise CommandError(command, 1, line)
+
+
+class _Overlay(FileSystem):
+    """With all files in the upper layer, so that it stacks on one tree as sdcardfs did."""
+
+    def _start(self, shell: Shell, layout: Layout) -> None:
+        # Relative, since a comma or colon in a path would end it.
+        options = f"noatime,lowerdir=empty,upperdir={layout.lower.name},workdir=work"
+        script = 'cd "$1" && shift && mkdir -p empty work && exec "$@"'
+        mount: Command = [*self.command, "-o", options, "overlay", layout.mount_point]
+        try:
+            shell.run(["sh", "-c", script, "sh", layout.disk, *mount])
+        except CommandError as error:
+            reason = "the kernel lacks overlayfs, or the lower file system has casefolding"
+            raise CommandError(mount, 1, reason) from error
+
+    def _find(self, shell: Shell, layout: Layout) -> Mount:
+        return Mount(shell, layout.mount_point)
+
+
+@dataclass(frozen=True)
+class Tier(FileSystem):
+    # Top-level folders to cover on the model.
+    covers: tuple[str, ...] = ()
+    # In place of the per-uid mount.
+    views: bool = False
+
+    @contextmanager
+    def mounted(self, shell: Shell, layout: Layout) -> Iterator[Mount]:
+        if not self.covers:
+            with super().mounted(shell, layout) as mount:
+                yield mount
+            return
+        shell.write(layout.covers, "".join(f"{folder}\n" for folder in self.covers))
+        model = replace(_model(MODELS[0]), is_covered=True)
+        with model.mounted(shell, layout), super().mounted(shell, layout) as mount:
+            # Or the figures would be the model's.
+            table = shell.read("/proc/self/mounts").splitlines()
+            if sum(
+                line.startswith("sdcardfs-ext:") and f"/{layout.top.name}/covered/" in line
+                for line in table
+            ) < len(self.covers):
+                raise PerfError(f"the daemon did not cover {', '.join(self.covers)}")
+            yield replace(mount, covered=layout.covered)
+
+    def _mount_points(self, layout: Layout) -> list[PurePath]:
+        if self.views:
+            return [layout.view(name) for name in sorted(VIEWS, key=lambda name: name != "write")]
+        return [layout.mount_point]
+
+    def _start(self, shell: Shell, layout: Layout) -> None:
+        options = (
+            [f"--runtime-root={layout.top}", "-w"]
+            if self.views
+            else [f"--mount={layout.mount_point}"]
+        )
+        options += [f"--packages-list={layout.packages_list}", f"--state-dir={layout.top}/state"]
+        if self.covers:
             options += [f"--covers={layout.covers}", f"--cover-root={layout.covered}/0"]
-            options.append(f"--grants={layout.grants}")
         shell.run([*self.command, *options, layout.lower, "emulated"])
 
     def _find(self, shell: Shell, layout: Layout) -> Mount:
-        path = layout.mount_point
+        path = self._mount_points(layout)[0]
         accel, mount = status_of(shell, path)
         if accel != self.name:
             raise PerfError(f"asked for the {self.name} tier, but {path} is served by {accel}")
-        return replace(mount, covered=layout.covered) if self.covering else mount
+        return mount
 
 
 def status_of(shell: Shell, path: PurePath) -> tuple[str, SdcardMount]:
@@ -161,9 +200,15 @@ def status_of(shell: Shell, path: PurePath) -> tuple[str, SdcardMount]:
     )
 
 
-def tier(name: str) -> FileSystem:
+def tier(name: str) -> Tier:
     ids = ("-u", str(MEDIA_RW), "-g", str(MEDIA_RW))
-    return _Tier(name, ("sdcardfs-ext", *ids, "-m", f"--accel={name}"))
+    return Tier(name, ("sdcardfs-ext", *ids, "-m", f"--accel={name}"))
+
+
+def _model(name: str, *options: str) -> _Model:
+    command = ("mediaprovider-model", *options, f"--uid={MEDIA_RW}", f"--all-files={GAME_UID}")
+    note = "a model of stock Android's daemon, without its Java, in a shared folder"
+    return _Model(name, command, note + (", with no passthrough" if options else ""))
 
 
 def _peer(program: str, *options: str) -> FileSystem:
@@ -171,8 +216,11 @@ def _peer(program: str, *options: str) -> FileSystem:
 
 
 # The configurations of each, fastest first.
-CONFIGURATIONS = {
+CONFIGURATIONS: dict[str, list[FileSystem]] = {
     **{name: [tier(name)] for name in TIERS},
+    MODELS[0]: [_model(MODELS[0])],
+    MODELS[1]: [_model(MODELS[1], "--no-passthrough")],
+    OVERLAYFS: [_Overlay(OVERLAYFS, ("mount", "-t", "overlay"))],
     "stackfs": [
         _peer("stackfs", "--config=allopt"),
         _peer("stackfs", "--config=opt", f"--timeout={_CACHED}"),

@@ -15,8 +15,12 @@ _GROUPS = {
     "operations": "Single operations, warm",
     "tree": "Trees of small files",
     "launch": "Launching a generated game",
+    "saves": "Saving a game",
+    "cores": "Warm operations on every core at once",
+    "game": "Loading your game's files",
+    "replay": "Replaying a recorded launch",
     "app": "Launching an installed game",
-    "covers": "Below a cover, quiet and while another process renames",
+    "covers": "Below a cover, quiet and between renames",
     "growth": "Growth with the number of files",
     "fio": "The passthrough series' fio jobs",
     "study": "The Stony Brook study's workloads",
@@ -85,6 +89,7 @@ def _introduction(results: Results) -> Iterator[str]:
         f"rules: the tiers of sdcardfs-ext, blue in the charts. Bars start at {base}, on a "
         "logarithmic scale, and their thin lines span the rounds.</p>"
     )
+    yield f'<p class="note">{"<br>".join(map(escape, summary.notes(results.setup)))}</p>'
 
 
 def _group(results: Results, group: str, workloads: list[Workload]) -> Iterator[str]:

@@ -58,6 +58,10 @@ class Shell:
     def write(self, path: str | PurePath, text: str) -> None:
         Path(path).write_text(text)
 
+    def push(self, source: Path, target: PurePath) -> None:
+        """Copies a file or a tree of this machine to `target`, which must not exist."""
+        self.run(["cp", "-RL", "--", source, target])
+
     def has(self, program: str) -> bool:
         return shutil.which(program) is not None
 

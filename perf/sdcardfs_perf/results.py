@@ -20,6 +20,8 @@ class Place:
     name: str
     checks_uid: bool = False
     command: str = ""
+    # What a reader of its figures must know.
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Setup:
     workloads: list[Workload]
     # What could not be measured here, and why.
     omitted: dict[str, str] = field(default_factory=dict)
+    # The values of --where and --renames.
+    where: str = "own"
+    renames: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sdcardfs_perf.results import Results, Spread, Unit, Workload
+from sdcardfs_perf.layout import WHERE
+from sdcardfs_perf.results import Results, Setup, Spread, Unit, Workload
 
 _STEPS = {
     "instructions": ((1e9, " G"), (1e6, " M"), (1e3, " k"), (1, "")),
@@ -40,7 +41,20 @@ def method(results: Results) -> str:
             "Costs are instructions in an emulated guest, run by app, kernel and daemon together: "
             f"a count, not time, and not a device's. {rounds}"
         )
-    return f"Costs are wall time on the {'host' if setup.target == 'host' else 'device'}. {rounds}"
+    machine = {"host": "on the host", "guest": "in the guest, not a device's"}
+    return f"Costs are wall time {machine.get(setup.target, 'on the device')}. {rounds}"
+
+
+def setting(setup: Setup) -> str:
+    renames = ", with a rename elsewhere before each operation" * setup.renames
+    return WHERE.get(setup.where, setup.where) + renames
+
+
+def notes(setup: Setup) -> list[str]:
+    """What the columns stand for."""
+    is_app = any(workload.group == "app" for workload in setup.workloads)
+    lines = [] if is_app else [f"On {setup.storage}.", f"The tiers are {setting(setup)}."]
+    return lines + [f"{place.name}: {place.note}." for place in setup.places if place.note]
 
 
 def columns(rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
@@ -82,6 +96,7 @@ def table(results: Results) -> str:
             f"{base.name}: the cost of one operation. Others: theirs over that; lower is better.",
             method(results).replace(". ", ".\n"),
             "* checks each caller by Android's rules.",
+            *notes(setup),
             *(f"Left out {name}: {reason}" for name, reason in setup.omitted.items()),
         ]
     )

@@ -105,7 +105,8 @@ class Device(adb.AdbShell):
                 self.on_launch()
                 self.opens += self.opens_per_launch
                 cpu = json.dumps({"daemon_peak_percent": int(pid.removeprefix("--pid="))})
-                return f"Status: ok\nTotalTime: {len(self.booted_with)}\n{cpu}\n"
+                log = "---\n 5.0 START\n---\n 7.5 Fully drawn: +2s\n" * ("sh" in rest)
+                return f"Status: ok\nTotalTime: {len(self.booted_with)}\n{log}{cpu}\n"
         return ""
 
 
@@ -134,6 +135,15 @@ def test_each_tier_is_booted_and_the_setting_restored(device, tmp_path, original
         ("stock", len("off"), 55, "None"),
         *((tier, len(tier), 66, "{'open': 3}") for tier in ("bpf", "passthrough", "none")),
     }
+
+
+@pytest.mark.parametrize(("option", "seconds"), [("--fully-drawn", 2), ("--until-log=drawn", 2.5)])
+def test_a_launch_can_end_after_the_first_frame(device, tmp_path, option, seconds):
+    assert launch(option) == 0
+    run = results.load(tmp_path)
+    assert {sample.cost for sample in run.samples} == {seconds * 1e9}
+    # So that compare does not take it for a launch to the first frame.
+    assert all(workload.parameters for workload in run.setup.workloads)
 
 
 def test_a_tier_that_the_kernel_lacks_is_left_out_unless_named(device, tmp_path):

@@ -2,13 +2,17 @@
 """The workloads, and ./dev bench as a user sees it. These need ./dev build to have run."""
 
 import json
+import os
+import sqlite3
 import subprocess
 import sys
+import zipfile
 from pathlib import PurePath
 
 import pytest
 from sdcardfs_perf import cli, options, published, results
-from sdcardfs_perf.catalog import Catalog
+from sdcardfs_perf.catalog import Catalog, OwnGame
+from sdcardfs_perf.layout import Layout, Site
 from sdcardfs_perf.process import PerfError
 
 from tools import apt, paths
@@ -35,10 +39,24 @@ def test_the_study_has_its_45_workloads_at_the_papers_sizes():
 def test_a_warm_launch_alone_still_follows_a_cold_one():
     (job,) = Catalog(counting=True, quick=False, scale=1).select(["obb-32m-warm"])
     assert [step.workload and step.workload.name for step in job.steps] == [None, "obb-32m-warm"]
-    assert job.steps[0].command(PurePath("/")) == job.steps[1].command(PurePath("/"))
+    site = Site(Layout(PurePath("/")), PurePath("/"))
+    assert job.steps[0].command(site) == job.steps[1].command(site)
 
 
-@pytest.mark.parametrize(("only", "message"), [("stats", "matches 'stats'"), ("fio", "only time")])
+def test_an_obb_or_a_folder_is_taken_as_it_is(tmp_path):
+    with pytest.raises(PerfError, match="holds no files"):
+        OwnGame.at(tmp_path)
+    (tmp_path / "pak.obb").write_text("no zip")
+    with zipfile.ZipFile(tmp_path / "zip.obb", "w") as archive:
+        archive.writestr("a", "one")
+    games = [OwnGame.at(tmp_path / name) for name in (".", "pak.obb", "zip.obb")]
+    assert [(game.count, game.loose) for game in games] == [(2, True), (1, True), (1, False)]
+
+
+@pytest.mark.parametrize(
+    ("only", "message"),
+    [("stats", "matches 'stats'"), ("fio", "only time"), ("cores", "only time")],
+)
 def test_a_workload_that_cannot_be_had(only, message):
     with pytest.raises(PerfError, match=message):
         options.parse(["--target=guest", f"--only={only}"]).jobs()
@@ -79,9 +97,11 @@ def test_the_driver_does_the_work_that_it_reports(
     [
         (["run", "stat", "--dir=absent"], 1, "stat absent/data: No such file or directory"),
         (["run", "walk", "--dir=.", "--files=3"], 1, "lists 0 files, not 3"),
-        (["run", "stat-turns", "--dir=.", "--rename-in=absent"], 1, "in absent: No such file"),
+        (["run", "stat", "--dir=.", "--rename-in=absent"], 1, "absent/a0: No such file"),
+        (["run", "sqlite", "--dir=."], 1, "game.db: unable to open"),
+        (["run", "replay", "--dir=."], 2, "replay needs --script"),
         (["run", "stats", "--dir=."], 2, "unknown workload 'stats'"),
-        (["run", "stat", "--dir=.", "--threads=2"], 2, "stat has only one thread"),
+        (["run", "create", "--dir=.", "--threads=2"], 2, "create has only one thread"),
         (["run", "stat", "--dir=.", "--io-size=0"], 2, "--io-size takes a number from 1"),
         (["watch", "--", "no-such-program"], 127, "no-such-program: No such file"),
         (["watch", "--pid=99999999", "--", "true"], 1, "process 99999999, is gone"),
@@ -93,12 +113,26 @@ def test_the_driver_names_what_is_wrong(tmp_path, arguments, status, message):
     assert message in ran.stderr
 
 
-@pytest.mark.parametrize("workload", ["stat-turns", "fstat-turns"])
-def test_the_other_process_renames_once_for_each_call(tmp_path, workload):
-    assert driver("prepare", workload, "--dir=d", cwd=tmp_path).returncode == 0
-    ran = driver("run", workload, "--dir=d", "--rename-in=.", "--millis=0", cwd=tmp_path)
-    assert json.loads(ran.stdout)["operations"] == 1
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "d"]
+@pytest.mark.parametrize(("saves", "name"), [(2, "b0"), (3, "a0")])
+def test_a_rename_comes_before_each_save(tmp_path, saves, name):
+    ran = driver("run", "save", "--dir=.", "--rename-in=.", f"--count={saves}", cwd=tmp_path)
+    assert json.loads(ran.stdout)["bytes"] == saves * 4096
+    assert sorted(path.name for path in tmp_path.iterdir()) == [name, "save"]
+
+
+def test_each_commit_is_in_the_database(tmp_path):
+    assert driver("prepare", "sqlite", "--dir=d", cwd=tmp_path).returncode == 0
+    ran = driver("run", "sqlite", "--dir=d", "--count=3", cwd=tmp_path)
+    assert json.loads(ran.stdout)["operations"] == 3
+    assert sqlite3.connect(tmp_path / "d/game.db").execute("SELECT * FROM game").fetchall() == [
+        (3,)
+    ]
+
+
+def test_no_number_of_threads_means_one_for_each_cpu(tmp_path):
+    assert driver("prepare", "stat", "--dir=d", cwd=tmp_path).returncode == 0
+    ran = driver("run", "stat", "--dir=d", "--threads=0", "--millis=0", cwd=tmp_path)
+    assert json.loads(ran.stdout)["operations"] in (os.cpu_count(), len(os.sched_getaffinity(0)))
 
 
 def test_watch_tells_the_daemons_cpu_time_from_the_commands(tmp_path):
@@ -127,6 +161,18 @@ def test_the_guest_measures_calls_below_covers(tmp_path, monkeypatch):
     assert "fstat below Jeux vidéo, after a rename" in (tmp_path / "index.html").read_text()
 
 
+def test_the_peers_stand_beside_a_view_with_renames(tmp_path, monkeypatch):
+    monkeypatch.setenv(options.DEV_VARIABLE, str(paths.ROOT / "dev"))
+    settings = ["--where=view", "--renames", "--places=none,model,overlayfs", "--only=save"]
+    assert cli.main([*settings, "--quick", "--rounds=1", f"--out={tmp_path}"]) == 0
+    run = results.load(tmp_path)
+    assert [s.place for s in run.samples] == ["ext4", "none", "model", "ext4-cs", "overlayfs"]
+    assert run.setup.storage.startswith("casefolded ext4")
+    assert (run.setup.where, run.setup.renames) == ("view", True)
+    assert run.of("save", "none")[0].requests["rename"] == 20
+    assert "model: a model of" in (tmp_path / "index.html").read_text()
+
+
 def bench(out, *arguments):
     command = [paths.ROOT / "dev", "bench", "--quick", "--out", out, *arguments]
     ran = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -138,7 +184,7 @@ def bench(out, *arguments):
 def test_the_guest_measures_every_file_system_and_bpf_meets_its_targets(tmp_path):
     run = bench(tmp_path, "--rounds=1")
     assert run.setup.omitted == {}
-    assert len(run.samples) == len(run.setup.places) * len(run.setup.workloads) == 8 * 13
+    assert len(run.samples) == len(run.setup.places) * len(run.setup.workloads) == 12 * 15
     targets = {
         "stat": 1.6,
         "stat-missing": 1.6,

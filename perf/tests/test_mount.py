@@ -3,7 +3,8 @@ import json
 import subprocess
 
 import pytest
-from sdcardfs_perf.mount import Layout, SdcardMount, first_that_mounts, tier
+from sdcardfs_perf.layout import Layout
+from sdcardfs_perf.mount import SdcardMount, first_that_mounts, tier
 from sdcardfs_perf.process import PerfError, Shell
 
 

@@ -30,6 +30,15 @@ def test_a_ratio_pairs_the_rounds():
     assert ratio == results.Spread(1.5, 1.5, 1.6, rounds=3)
 
 
+def test_the_table_and_the_page_say_what_a_column_is():
+    shown = run({"ext4": [100], "model": [70]})
+    shown.setup.places[1] = Place("model", note="a model")
+    shown.setup = replace(shown.setup, where="cover", renames=True)
+    for text in (summary.table(shown), page.render(shown, {})):
+        assert "model: a model." in text
+        assert re.search("under a cover .* with a rename", text)
+
+
 def test_a_run_that_ended_early_claims_only_its_finished_rounds():
     one = summary.table(run({"ext4": [100], "bpf": [150]}))
     assert "One round" in one
@@ -58,14 +67,14 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path):
 
 @pytest.fixture
 def compare(tmp_path, capsys):
-    def call(before, after):
+    def call(before, after, *options):
         for name, content in (("a", before), ("b", after)):
             if isinstance(content, str):
                 (tmp_path / name).write_text(content)
             else:
                 content.save(tmp_path / name)
         try:
-            status = cli.main(["compare", str(tmp_path / "a"), str(tmp_path / "b")])
+            status = cli.main(["compare", *options, str(tmp_path / "a"), str(tmp_path / "b")])
         except SystemExit as error:
             status = error.code
         return status, "".join(capsys.readouterr())
@@ -110,6 +119,29 @@ def test_runs_that_cannot_be_compared(compare, other, message):
     status, output = compare(run({"ext4": [1]}), other)
     assert status == 2
     assert message in output
+
+
+@pytest.mark.parametrize(("threshold", "status"), [("4", 1), ("5.5%", 1), ("7", 0), ("-1", 2)])
+def test_a_threshold_decides_what_is_a_regression(compare, threshold, status):
+    runs = [run({"ext4": [50] * 3, "bpf": costs}) for costs in ([99, 100, 101], [105, 106, 107])]
+    assert compare(*runs, f"--threshold={threshold}")[0] == status
+
+
+def test_junit_has_a_case_for_each_figure_of_a_tier(compare, tmp_path):
+    before = run({"ext4": [50], "bpf": [100], "none": [900]}, name="<a>")
+    after = run({"ext4": [90], "bpf": [150], "none": [901]}, name="<a>")
+    assert compare(before, after, f"--junit={tmp_path}/j.xml")[0] == 1
+    suite = ElementTree.parse(tmp_path / "j.xml").getroot()
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "0"]
+    (failed,) = suite.findall("testcase[failure]")
+    assert failed.attrib == {"classname": "sdcardfs-bench.bpf", "name": "<a>"}
+    assert failed[0].get("message") == "100 ns, then 150 ns: +50.0%, over 10.0%"
+
+
+@pytest.mark.parametrize("after", ["[", replace(run({"bpf": [1]}), stopped="disk \x1b full")])
+def test_a_gate_is_not_passed_by_a_broken_or_unfinished_run(compare, tmp_path, after):
+    assert compare(run({"bpf": [1]}), after, f"--junit={tmp_path}/j.xml")[0] == 2
+    assert len(ElementTree.parse(tmp_path / "j.xml").findall("testcase/error")) == 1
 
 
 def test_counts_are_never_shown_as_time():
