@@ -157,7 +157,7 @@ def save_game() -> None:
         file.write(b"0")
     (GAMES / "scratch").touch()
     (GAMES / "scratch").unlink()
-    expect(os.listdir(GAMES), ["save"], "the listing")
+    expect(sorted(os.listdir(GAMES)), [".nomedia", "save"], "the listing")
     os.statvfs(GAMES)
     # The daemon does not own this one's lower file.
     os.utime(STORAGE / OBB, (1, 1))
