@@ -55,6 +55,8 @@ add_layer(tiers
     bpf_tier.cpp
     cache_index.cpp
     cache_keeper.cpp
+    event_queue.cpp
+    held_directories.cpp
     node_opener.cpp
     none_tier.cpp
     page_caches.cpp

@@ -60,21 +60,23 @@ ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct st
                                 ? TRY(opener.OpenOrShare(id, flags))
                                 : std::make_shared<const unique_fd>(TRY(opener.Open(id, flags)));
 
-    if (asked(FUSE_SET_ATTR_SIZE)) {
-        data_path.OnChange(id, attr->st_size, 0);
-        TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
-        data_path.OnChange(id, attr->st_size, 0);
+    if (sets_times || asked(FUSE_SET_ATTR_SIZE)) {
+        const ReplyCache::Change change(&cache);
+        if (asked(FUSE_SET_ATTR_SIZE)) {
+            data_path.OnChange(id, attr->st_size, 0);
+            TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
+            data_path.OnChange(id, attr->st_size, 0);
+        }
+        if (sets_times) {
+            const timespec times[] = {
+                    TimeToSet(attr->st_atim, asked(FUSE_SET_ATTR_ATIME),
+                              asked(FUSE_SET_ATTR_ATIME_NOW)),
+                    TimeToSet(attr->st_mtim, asked(FUSE_SET_ATTR_MTIME),
+                              asked(FUSE_SET_ATTR_MTIME_NOW)),
+            };
+            TRY(CheckCall(futimens(fd->get(), times)));
+        }
     }
-    if (sets_times) {
-        const timespec times[] = {
-                TimeToSet(attr->st_atim, asked(FUSE_SET_ATTR_ATIME),
-                          asked(FUSE_SET_ATTR_ATIME_NOW)),
-                TimeToSet(attr->st_mtim, asked(FUSE_SET_ATTR_MTIME),
-                          asked(FUSE_SET_ATTR_MTIME_NOW)),
-        };
-        TRY(CheckCall(futimens(fd->get(), times)));
-    }
-    cache.Settle();
     ReplyAttributes(request, id, TRY(Stat(*fd)), tag, {});
     return {};
 }

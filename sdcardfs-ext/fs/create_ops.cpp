@@ -25,21 +25,23 @@ ErrnoOr<fuse_entry_param> CreateOps::MakeEntry(
     if (!found.ok() && found.error() != ENOENT) return Fail(found.error());
     if (found.ok() && (!changes.AlreadyMade(request) || found->name != name)) return Fail(EEXIST);
     const uid_t uid = request.uid;
-    if (!found.ok()) {
-        TRY(nodes.Admit(uid));
-        Intent intent;
-        intent.from.fd = dir.get();
-        intent.from.lower_name = FixedName(name);
-        TRY(changes.Apply(request, intent, nullptr, [&] { return make(dir.get()); }));
-    }
+    {
+        const ReplyCache::Change change(&cache);
+        if (!found.ok()) {
+            TRY(nodes.Admit(uid));
+            Intent intent;
+            intent.from.fd = dir.get();
+            intent.from.lower_name = FixedName(name);
+            TRY(changes.Apply(request, intent, nullptr, [&] { return make(dir.get()); }));
+        }
 
-    const auto assigned = quotas.Assign({dir, name, std::move(path), uid}, is_directory);
-    if (!assigned.ok()) {
-        unlinkat(dir.get(), name, is_directory ? AT_REMOVEDIR : 0);
-        return Fail(assigned.error());
+        const auto assigned = quotas.Assign({dir, name, std::move(path), uid}, is_directory);
+        if (!assigned.ok()) {
+            unlinkat(dir.get(), name, is_directory ? AT_REMOVEDIR : 0);
+            return Fail(assigned.error());
+        }
+        if (is_directory) TRY(MarkNoMedia(dir, name, tag));
     }
-    if (is_directory) TRY(MarkNoMedia(dir, name, tag));
-    cache.Settle();
     cache.Watch(&ticket, tag, parent, dir);
     return entries.Remember({uid, Payer::kAdmitted}, {parent, name, name},
                             TRY(lower.StatChild(dir, name)), tag, ticket);

@@ -19,6 +19,7 @@ ErrnoOr<void> RemoveOps::RemoveEntry(Request& request, uint32_t opcode, NodeId p
         const unique_fd dir = TRY(opener.Open(parent, O_PATH));
         TRY(changes.SpareMarker(request, dir, name));
 
+        const ReplyCache::Change change(&cache);
         const uint64_t dir_ino = TRY(nodes.LowerIdOf(parent)).ino;
         const WriterLock lock(inode_locks.Directory(dir_ino));
         const LowerEntry victim = TRY(lower.Find(dir, name));
@@ -34,7 +35,6 @@ ErrnoOr<void> RemoveOps::RemoveEntry(Request& request, uint32_t opcode, NodeId p
             return {};
         }));
     }
-    cache.Settle();
     fuse_reply_err(request.req, 0);
     return {};
 }

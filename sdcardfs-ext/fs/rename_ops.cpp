@@ -172,6 +172,30 @@ ErrnoOr<void> RenameOps::RenameLower(Move* move) const {
     return renamed;
 }
 
+// `done` is for a rename that an earlier serving process has made.
+ErrnoOr<void> RenameOps::Perform(Move* move, bool done, bool retags) const {
+    const ReplyCache::Change change(&cache);
+    if (!done) {
+        TRY(changes.SpareMarker(move->request, move->from.dir, move->from.name));
+        TRY(changes.SpareMarker(move->request, move->to.dir, move->to.name));
+        TRY(RenameLower(move));
+    }
+
+    // No lock is held, since changing the owners of a whole tree can take long.
+    bool moved_directory = false;
+    const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
+        const auto found = lower.Find(side.dir, side.name);
+        if (!found.ok()) return;
+        moved_directory |= S_ISDIR(found->st.st_mode);
+        quotas.Reassign(move->NameAt(side, found->name.c_str()), came_from.path, move->prepared);
+    };
+    reassign(move->to, move->from);
+    if (move->flags == RENAME_EXCHANGE) reassign(move->from, move->to);
+    cache.Renamed(moved_directory && retags);
+    if (moved_directory) covered.DetachStale();
+    return {};
+}
+
 ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* name,
                                 NodeId new_parent, const char* new_name, unsigned int flags) const {
     const bool done = changes.AlreadyMade(request);
@@ -198,24 +222,7 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
     move.to.path = TRY(changes.NewPath(new_parent, new_name));
     move.from.dir = TRY(opener.Open(parent, O_PATH));
     move.to.dir = TRY(opener.Open(new_parent, O_PATH));
-    if (!done) {
-        TRY(changes.SpareMarker(request, move.from.dir, name));
-        TRY(changes.SpareMarker(request, move.to.dir, new_name));
-        TRY(RenameLower(&move));
-    }
-
-    // No lock is held, since changing the owners of a whole tree can take long.
-    bool moved_directory = false;
-    const auto reassign = [&](const Move::Side& side, const Move::Side& came_from) {
-        const auto found = lower.Find(side.dir, side.name);
-        if (!found.ok()) return;
-        moved_directory |= S_ISDIR(found->st.st_mode);
-        quotas.Reassign(move.NameAt(side, found->name.c_str()), came_from.path, move.prepared);
-    };
-    reassign(move.to, move.from);
-    if (flags == RENAME_EXCHANGE) reassign(move.from, move.to);
-    cache.Renamed(moved_directory && retags);
-    if (moved_directory) covered.DetachStale();
+    TRY(Perform(&move, done, retags));
     fuse_reply_err(request.req, 0);
     return {};
 }

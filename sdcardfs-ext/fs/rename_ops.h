@@ -34,6 +34,7 @@ struct RenameOps {
 
     ErrnoOr<Intent> PlanRename(const Move& move) const;
     ErrnoOr<void> RenameLower(Move* move) const;
+    ErrnoOr<void> Perform(Move* move, bool done, bool retags) const;
     void FollowRename(const Intent& intent) const;
 };
 

@@ -107,7 +107,8 @@ ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) con
 }
 
 ErrnoOr<std::string> LowerTree::FindOtherCase(borrowed_fd dir, const char* name) const {
-    if (is_fat_) return Fail(ENOENT);
+    // If `dir` is O_PATH, that only shows below.
+    if (is_fat_ || IsCasefolded(dir)) return Fail(ENOENT);
 
     const ino_t ino = TRY(Stat(dir)).st_ino;
     if (const auto candidates = case_index_->Find(ino, name)) {

@@ -2,14 +2,9 @@
 
 #include "tiers/cache_keeper.h"
 
-#include <poll.h>
-#include <sys/timerfd.h>
-
 #include <algorithm>
 #include <thread>
 
-#include "util/inotify.h"
-#include "util/mount_info.h"
 #include "util/tasks.h"
 
 namespace android::sdcardfs {
@@ -19,8 +14,6 @@ using namespace std::chrono_literals;
 
 constexpr uint32_t kEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB |
                              IN_CLOSE_WRITE | IN_EXCL_UNLINK | IN_ONLYDIR;
-// A write to a mapping sends no event, so an open file's attributes are dropped after this long.
-constexpr itimerspec kOpenFileTimeout = {.it_interval = {}, .it_value = {0, 500'000'000}};
 // Each write to a file that is open through us sends an event that tells nothing new. After this
 // many, they are taken in batches.
 constexpr int kWritesBeforeNap = 8;
@@ -51,26 +44,34 @@ void Drop(fuse_session* session, const StaleEntry& entry) {
 
 Result<void> CacheKeeper::Start() {
     if (std::ranges::count(clients_, nullptr) == std::ssize(clients_)) return {};
-    inotify_.reset(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-    timer_.reset(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-    if (inotify_ < 0 || timer_ < 0) return ErrnoError() << "cannot watch the lower tree";
+    TRY(events_.Open());
     auto started = StartThread([this] { FollowEvents(); });
     if (started.ok()) started = StartThread([this] { AwaitChores(); });
     if (!started.ok()) return Error(started.error()) << "cannot start a thread";
     return {};
 }
 
-// Its IN_IGNORED makes suspects of the names that are still cached in the directory.
-void CacheKeeper::RemoveWatch(int watch) const {
-    if (watch >= 0) inotify_rm_watch(inotify_.get(), watch);
-}
-
+// Removing a watch sends IN_IGNORED, which makes suspects of the names still cached under it.
 void CacheKeeper::Watch(const CachedNode& dir, borrowed_fd fd, bool anew) {
     const MutexLock lock(mutex_);
     if (!anew && index_.WatchOf(dir) >= 0) return;
-    const int watch =
-            inotify_add_watch(inotify_.get(), ProcFdPath(fd).c_str(), kEvents | IN_MASK_ADD);
-    RemoveWatch(index_.SetWatch(dir, watch));
+    const int watch = events_.Watch(fd, kEvents);
+    if (watch < 0) lacked_watch_ = true;
+    events_.Unwatch(index_.SetWatch(dir, watch));
+}
+
+ErrnoOr<SharedFd> CacheKeeper::Directory(const CachedNode& dir,
+                                         const std::function<ErrnoOr<unique_fd>()>& open) {
+    const uint64_t version = held_.version();
+    {
+        const MutexLock lock(mutex_);
+        if (lacked_watch_ || index_.WatchOf(dir) < 0 || !index_.IsNamed(dir)) return nullptr;
+    }
+    Settle();
+    if (SharedFd fd = held_.Find(dir)) return fd;
+    const SharedFd fd = std::make_shared<const unique_fd>(TRY(open()));
+    held_.Hold(version, dir, fd);
+    return fd;
 }
 
 bool CacheKeeper::IsWatched(const CachedNode& dir) const {
@@ -85,8 +86,9 @@ bool CacheKeeper::Name(const CachedNode& node, uint64_t ino, NodeId dir, std::st
     return index_.Name(node, ino, dir, name);
 }
 
+// A write to a mapping sends no event, so the attributes of an open file are dropped at the alarm.
 void CacheKeeper::NoteOpen(const CachedNode& node) {
-    if (open_.empty()) timerfd_settime(timer_.get(), 0, &kOpenFileTimeout, nullptr);
+    events_.SetAlarm();
     open_.insert(node);
 }
 
@@ -107,49 +109,74 @@ std::optional<bool> CacheKeeper::KeepAttributes(const ReplyCache::Ticket& ticket
     return true;
 }
 
-void CacheKeeper::Tell(CacheIndex::Effects effects) {
-    std::erase_if(effects.outdated, [this](const CachedNode& node) {
+void CacheKeeper::Outdate(std::vector<CachedNode> nodes) {
+    std::erase_if(nodes, [this](const CachedNode& node) {
         return DropAttributes(clients_[node.view]->session(), node.id) != ENOENT;
     });
-    if (effects.outdated.empty() && effects.suspects.empty()) return;
+    if (nodes.empty()) return;
     const MutexLock lock(mutex_);
-    std::ranges::copy(effects.outdated, std::back_inserter(chores_.unborn));
-    std::ranges::copy(effects.suspects, std::back_inserter(chores_.suspects));
+    std::ranges::copy(nodes, std::back_inserter(chores_.unborn));
     chores_added_.notify_one();
 }
 
-// Returns whether there were only writes through us, which outdated nothing.
-bool CacheKeeper::TakeEvents() {
+void CacheKeeper::Suspect(std::vector<CachedNode> nodes) {
+    // The kernel knows of a name that went through its own request.
+    std::erase_if(nodes, [this](const CachedNode& node) {
+        return !clients_[node.view]->NameOf(node.id).ok();
+    });
+    if (nodes.empty()) return;
+    const MutexLock lock(mutex_);
+    std::ranges::copy(nodes, std::back_inserter(chores_.suspects));
+    chores_added_.notify_one();
+}
+
+CacheKeeper::Batch CacheKeeper::TakeEvents() {
+    const MutexLock reading(events_mutex_);
     CacheIndex::Effects effects;
-    bool only_our_writes = true;
+    Batch batch;
     const auto is_written = [this](const CachedNode& node) {
         return clients_[node.view]->IsOpen(node.id, true);
     };
-    ReadInotifyEvents(inotify_, [&](const inotify_event& event) {
+    events_.Read([&](const inotify_event& event) {
         const MutexLock lock(mutex_);
         files_version_++;
+        batch.empty = false;
         if ((event.mask & IN_Q_OVERFLOW) != 0) {
             index_.OutdateAll(&effects);
             chores_.everything = true;
             chores_added_.notify_one();
         }
+        if (event.len == 0 || (event.mask & (IN_ISDIR | IN_CREATE)) == IN_ISDIR) held_.Clear();
         const std::vector<CachedNode> nodes = index_.Apply(event, &effects);
-        only_our_writes &= event.mask == IN_MODIFY && std::ranges::any_of(nodes, is_written);
+        batch.only_our_writes &= (event.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 &&
+                                 std::ranges::any_of(nodes, is_written);
     });
-    only_our_writes &= effects.outdated.empty();
-    Tell(std::move(effects));
-    return only_our_writes;
+    batch.only_our_writes &= effects.outdated.empty();
+    Outdate(std::move(effects.outdated));
+    batch.suspects = std::move(effects.suspects);
+    return batch;
 }
 
 void CacheKeeper::Settle() {
-    const MutexLock lock(events_mutex_);
-    TakeEvents();
-    settled_.notify_one();
+    Suspect(TakeEvents().suspects);
+    events_.EndNap();
+}
+
+// Finds the renamed node at its new name without waking the other thread.
+void CacheKeeper::SettleRename() {
+    tags_version_++;
+    std::vector<CachedNode> suspects = TakeEvents().suspects;
+    std::erase_if(suspects, [this](const CachedNode& node) {
+        const auto name = clients_[node.view]->NameOf(node.id);
+        return name.ok() && clients_[node.view]->Recheck(node.id, *name) && !HasOtherOwner(node);
+    });
+    Suspect(std::move(suspects));
+    events_.EndNap();
 }
 
 void CacheKeeper::OwnersChanged() {
     // Before Start(), nothing is cached but what the first chore drops.
-    if (inotify_ < 0) return;
+    if (!events_.is_open()) return;
     CacheIndex::Effects effects;
     {
         const MutexLock lock(mutex_);
@@ -158,7 +185,7 @@ void CacheKeeper::OwnersChanged() {
         chores_.owners = true;
         chores_added_.notify_one();
     }
-    Tell(std::move(effects));
+    Outdate(std::move(effects.outdated));
 }
 
 void CacheKeeper::Opened(const CachedNode& node, bool writable) {
@@ -170,17 +197,15 @@ void CacheKeeper::Opened(const CachedNode& node, bool writable) {
             for (const CachedNode& twin : index_.TwinsOf(node)) index_.Outdate(twin, &effects);
         }
     }
-    Tell(std::move(effects));
+    Outdate(std::move(effects.outdated));
 }
 
 void CacheKeeper::Forgotten(const CachedNode& node) {
     const MutexLock lock(mutex_);
-    RemoveWatch(index_.Erase(node));
+    events_.Unwatch(index_.Erase(node));
 }
 
 void CacheKeeper::OutdateOpenFiles() {
-    uint64_t expirations = 0;
-    if (read(timer_.get(), &expirations, sizeof(expirations)) < 0) return;
     CacheIndex::Effects effects;
     {
         const MutexLock lock(mutex_);
@@ -188,19 +213,18 @@ void CacheKeeper::OutdateOpenFiles() {
             if (clients_[node.view]->IsOpen(node.id, false)) index_.Outdate(node, &effects);
         }
     }
-    Tell(std::move(effects));
+    Outdate(std::move(effects.outdated));
 }
 
 // Urgent, so that whoever changes the lower tree does not get to look at the mount first.
 void CacheKeeper::FollowEvents() {
     MakeThreadUrgent();
-    pollfd fds[] = {{inotify_.get(), POLLIN, 0}, {timer_.get(), POLLIN, 0}};
     for (int writes = 0;;) {
-        poll(fds, std::size(fds), -1);
-        const MutexLock lock(events_mutex_);
-        if (fds[1].revents != 0) OutdateOpenFiles();
-        writes = TakeEvents() ? writes + 1 : 0;
-        if (writes >= kWritesBeforeNap) events_mutex_.WaitFor(&settled_, kNap);
+        if (events_.Wait()) OutdateOpenFiles();
+        Batch batch = TakeEvents();
+        Suspect(std::move(batch.suspects));
+        writes = batch.only_our_writes ? writes + (batch.empty ? 0 : 1) : 0;
+        if (writes >= kWritesBeforeNap && !batch.empty) events_.Nap(kNap);
     }
 }
 
@@ -212,7 +236,7 @@ std::optional<NodeName> CacheKeeper::LostName(const CachedNode& node) {
         if (const auto before = std::exchange(name, client.NameOf(node.id)); before == name) {
             const MutexLock lock(mutex_);
             index_.Unname(node);
-            if (index_.WatchOf(node) >= 0) RemoveWatch(index_.SetWatch(node, -1));
+            if (index_.WatchOf(node) >= 0) events_.Unwatch(index_.SetWatch(node, -1));
             return *name;
         }
     }

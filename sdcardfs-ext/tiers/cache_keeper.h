@@ -12,6 +12,8 @@
 #include "lower/lower_tree.h"
 #include "policy/policy.h"
 #include "tiers/cache_index.h"
+#include "tiers/event_queue.h"
+#include "tiers/held_directories.h"
 #include "tiers/reply_cache.h"
 #include "util/mutex.h"
 
@@ -58,8 +60,17 @@ class CacheKeeper {
     std::optional<bool> KeepAttributes(const ReplyCache::Ticket& ticket, const CachedNode& node,
                                        const struct stat& st);
 
+    // A descriptor for reading of a watched directory, which `open` gives unless one is held
+    // already. Null for any other directory.
+    ErrnoOr<SharedFd> Directory(const CachedNode& dir,
+                                const std::function<ErrnoOr<unique_fd>()>& open);
+
+    // Between these, the caller reads the events of its own change, which saves waking a thread.
+    void BeginChange() { events_.Mute(); }
+    void EndChange() { events_.Unmute(); }
     void Settle() EXCLUDES(events_mutex_);
-    void TagsChanged() { tags_version_++; }
+    // The same after a rename. Hold no lock.
+    void SettleRename();
     // The attributes of any file may show other owners or modes now.
     void OwnersChanged();
     void Opened(const CachedNode& node, bool writable);
@@ -76,10 +87,16 @@ class CacheKeeper {
         bool empty() const { return suspects.empty() && unborn.empty() && !owners && !everything; }
     };
 
-    void RemoveWatch(int watch) const;
     void NoteOpen(const CachedNode& node) REQUIRES(mutex_);
-    void Tell(CacheIndex::Effects effects) EXCLUDES(mutex_);
-    bool TakeEvents() REQUIRES(events_mutex_);
+    void Outdate(std::vector<CachedNode> nodes) EXCLUDES(mutex_);
+    struct Batch {
+        std::vector<CachedNode> suspects;
+        bool empty = true;
+        // And they outdated nothing.
+        bool only_our_writes = true;
+    };
+    Batch TakeEvents() EXCLUDES(events_mutex_);
+    void Suspect(std::vector<CachedNode> nodes) EXCLUDES(mutex_);
     void OutdateOpenFiles();
     [[noreturn]] void FollowEvents();
     std::optional<NodeName> LostName(const CachedNode& node);
@@ -88,23 +105,24 @@ class CacheKeeper {
     [[noreturn]] void AwaitChores();
 
     std::array<Client*, SDCARD_VIEW_FULL + 1> clients_ = {};
-    unique_fd inotify_;
-    unique_fd timer_;
+    EventQueue events_;
+    HeldDirectories held_;
     // Zero is for no ticket.
     std::atomic<uint64_t> tags_version_ = 1;
     std::atomic<uint64_t> files_version_ = 1;
 
     // Held from reading events until the kernel has been told.
     Mutex events_mutex_;
-    std::condition_variable settled_;
 
     mutable Mutex mutex_;
     CacheIndex index_ GUARDED_BY(mutex_);
-    // Open, with cached attributes. The timer runs while there are any.
+    // Open, with cached attributes. The alarm is set while there are any.
     std::set<CachedNode> open_ GUARDED_BY(mutex_);
     Chores chores_ GUARDED_BY(mutex_) = {
             .suspects = {}, .unborn = {}, .owners = false, .everything = true};
     std::condition_variable chores_added_;
+    // Then the move of a directory may go unnoticed.
+    bool lacked_watch_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace android::sdcardfs

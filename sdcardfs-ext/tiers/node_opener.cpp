@@ -6,6 +6,8 @@
 
 #include <unordered_map>
 
+#include "tiers/cache_keeper.h"
+
 namespace android::sdcardfs {
 namespace {
 
@@ -22,6 +24,7 @@ class PathOpener final : public NodeOpener {
   private:
     using Pins = std::unordered_map<NodeId, FdRegistry::Held>;
 
+    ErrnoOr<unique_fd> OpenAnew(NodeId id, int flags) EXCLUDES(moves_);
     ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
     ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
 
@@ -66,6 +69,15 @@ ErrnoOr<unique_fd> PathOpener::OpenByPath(NodeId id, int flags) const {
 }
 
 ErrnoOr<unique_fd> PathOpener::Open(NodeId id, int flags) {
+    const SharedFd held = TRY(context_.cache_keeper.Directory(
+            {context_.config.view, id}, [&] { return OpenAnew(id, O_RDONLY); }));
+    if (held == nullptr) return OpenAnew(id, flags);
+    // A listing needs a position of its own.
+    return flags == O_PATH ? CheckFd(fcntl(held->get(), F_DUPFD_CLOEXEC, 0))
+                           : OpenChild(*held, ".");
+}
+
+ErrnoOr<unique_fd> PathOpener::OpenAnew(NodeId id, int flags) {
     auto fd = OpenByPath(id, flags);
     if (fd.ok() || fd.error() != ESTALE) return fd;
 

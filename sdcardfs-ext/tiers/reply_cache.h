@@ -57,16 +57,29 @@ class ReplyCache {
         return FixedTimeout(st);
     }
 
-    // Call between a change to the lower tree and its reply, so that no stat() afterwards, by any
-    // view or spelling, shows what was before.
-    virtual void Settle() {}
-    // In place of that after a rename. `retags_tree` is for a directory that has got another tag.
+    // Spans a change to the lower tree, and ends before its reply. No stat() afterwards, by any
+    // view or spelling, then shows what was before.
+    class Change {
+      public:
+        explicit Change(ReplyCache* cache) : cache_(*cache) { cache_.BeginChange(); }
+        Change(const Change&) = delete;
+        Change& operator=(const Change&) = delete;
+        ~Change() { cache_.EndChange(); }
+
+      private:
+        ReplyCache& cache_;
+    };
+    // Call within a rename's Change, and hold no lock. `retags_tree` is for a directory that has
+    // got another tag.
     virtual void Renamed(bool /*retags_tree*/) {}
     // Between putting a file in OpenFiles and the reply.
     virtual void Opened(NodeId /*id*/, bool /*writable*/) {}
     virtual void Forgotten(NodeId /*id*/) {}
 
   protected:
+    virtual void BeginChange() {}
+    virtual void EndChange() {}
+
     double FixedTimeout(const struct stat& st) const {
         return S_ISREG(st.st_mode) ? settings_.file_attribute_timeout : 0;
     }

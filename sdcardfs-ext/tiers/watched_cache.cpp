@@ -51,11 +51,15 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
         return *kept ? kForever : 0;
     }
 
-    void Settle() override { keeper_.Settle(); }
+    void BeginChange() override { keeper_.BeginChange(); }
+
+    void EndChange() override {
+        keeper_.Settle();
+        keeper_.EndChange();
+    }
 
     void Renamed(bool retags_tree) override {
-        keeper_.TagsChanged();
-        keeper_.Settle();
+        keeper_.SettleRename();
         if (retags_tree) keeper_.OwnersChanged();
     }
 
