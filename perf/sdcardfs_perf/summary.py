@@ -52,8 +52,12 @@ def setting(setup: Setup) -> str:
 
 def notes(setup: Setup) -> list[str]:
     """What the columns stand for."""
-    is_app = any(workload.group == "app" for workload in setup.workloads)
-    lines = [] if is_app else [f"On {setup.storage}.", f"The tiers are {setting(setup)}."]
+    groups = {workload.group for workload in setup.workloads}
+    lines = [] if "app" in groups else [f"On {setup.storage}."]
+    if groups - {"app", "covers"}:
+        lines.append(f"The tiers are {setting(setup)}.")
+    if "covers" in groups:
+        lines.append(f"In the group covers, the tiers are {WHERE['cover']}.")
     return lines + [f"{place.name}: {place.note}." for place in setup.places if place.note]
 
 

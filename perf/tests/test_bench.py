@@ -210,8 +210,12 @@ def test_neither_renames_nor_its_name_change_what_a_cover_costs(tmp_path):
     missed = {}
     for workload in run.setup.workloads:
         (sample,) = run.of(workload.name, "bpf")
-        call = workload.name.split("-")[2]
-        ratio = sample.cost / run.cost(f"cover-ascii-{call}-quiet", "bpf").median
+        _, kind, call, _ = workload.name.split("-")
+        # What a rename leaves for the next call to pay, on any file system.
+        base = [run.cost(n, "ext4").median for n in (workload.name, f"cover-{kind}-{call}-quiet")]
+        ratio = (sample.cost - base[0] + base[1]) / run.cost(
+            f"cover-ascii-{call}-quiet", "bpf"
+        ).median
         if abs(ratio - 1) > 0.05 or sample.requests:
             missed[workload.name] = ratio, sample.requests
     assert missed == {}
