@@ -126,6 +126,8 @@ sdcard_judge(struct sdcard_env *env, const struct sdcard_config *config,
 	if (covered && sdcard_is_shared(zone)) {
 		if (need == SDCARD_NEED_SEE)
 			return SDCARD_ALLOW_COVERED_NAME;
+		if (appid > SDCARD_AID_APP_END)
+			return SDCARD_DENY_NO_STORAGE;
 		goto by_grant;
 	}
 

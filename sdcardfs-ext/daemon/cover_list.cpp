@@ -13,8 +13,9 @@ namespace {
 
 // MediaProvider redacts and transcodes files in these, which it cannot do under a cover.
 constexpr const char* kMediaFolders[] = {
-        "Alarms", "Android/media", "Audiobooks", "DCIM",     "Documents",  "Download",  "Movies",
-        "Music",  "Notifications", "Pictures",   "Podcasts", "Recordings", "Ringtones",
+        "Alarms",   "Android/media", "Audiobooks", "DCIM",          "Documents",
+        "Download", "Movies",        "Music",      "Notifications", "Pictures",
+        "Podcasts", "Recordings",    "Ringtones",  "Screenshots",
 };
 
 bool Overlap(const std::string& a, const std::string& b) {

@@ -81,26 +81,42 @@ size_t Covers::placed() const {
     });
 }
 
-void Covers::Detach(const Cover& cover) {
+void Covers::DetachUnless(const std::function<bool(const std::string&)>& wanted) {
     const MutexLock lock(detach_mutex_);
     for (const MountInfo& mount : ReadMounts().value_or(std::vector<MountInfo>())) {
         const std::string& path = mount.mount_point;
-        if (IsMounted({mount}, Target(cover)) && IsMountOf(path, spec_.source) &&
-            umount2(path.c_str(), MNT_DETACH) != 0 && errno != EINVAL) {
+        if (mount.source != spec_.source || path == spec_.mount_point ||
+            !IsWithin(path, spec_.onto) || wanted(path)) {
+            continue;
+        }
+        if (IsMountOf(path, spec_.source) && umount2(path.c_str(), MNT_DETACH) != 0 &&
+            errno != EINVAL) {
             PLOG(ERROR) << "cannot unmount " << path;
         }
     }
 }
 
+void Covers::Detach(const Cover& cover) {
+    DetachUnless(
+            [&](const std::string& path) { return !base::EqualsIgnoreCase(path, Target(cover)); });
+}
+
+// The cover of Roms/PSP goes along if Roms is renamed through MediaProvider's mount.
 void Covers::DetachStale() {
-    for (const Cover& cover : covers_) {
-        if (IsStale(cover)) Detach(cover);
-    }
+    const auto may_be_off = [this](const Cover& cover) {
+        return cover.folder.find('/') != std::string::npos || IsStale(cover);
+    };
+    if (std::ranges::none_of(covers_, may_be_off)) return;
+    DetachUnless([this](const std::string& path) {
+        return std::ranges::any_of(covers_, [&](const Cover& cover) {
+            return base::EqualsIgnoreCase(path, Target(cover)) && !IsStale(cover);
+        });
+    });
 }
 
 void Covers::Remove() {
     state_->removed = true;
-    for (const Cover& cover : covers_) Detach(cover);
+    DetachUnless([](const std::string&) { return false; });
 }
 
 Result<void> Covers::Prepare() {
@@ -207,7 +223,7 @@ Result<void> Covers::Finish(const Opening& opening, const ErrnoOr<void>& opened)
 }
 
 Result<size_t> Covers::Advance() {
-    folder_watch_->Renew();
+    watching_ = folder_watch_->Renew();
     DetachStale();
 
     const auto attempt = [](Cover* cover, Result<void> result) -> Result<void> {
@@ -265,6 +281,12 @@ Result<void> Covers::PlaceAll() {
 }
 
 Result<void> Covers::Keep() {
+    // An earlier serving process may have died between mount() and on_bound().
+    const std::vector<MountInfo> mounts = TRY(ReadMounts());
+    for (const Cover& cover : covers_) {
+        if (IsMounted(mounts, Target(cover)) && !IsStale(cover))
+            std::ignore = spec_.on_bound(InOurMount(cover.folder));
+    }
     TRY(StartWatching());
     const auto started = StartThread([this] { Watch(); });
     if (!started.ok()) return Error(started.error()) << "cannot start a thread";
@@ -285,7 +307,7 @@ void Covers::Watch() {
         }
         const Result<size_t> missing = Advance();
         if (!missing.ok()) LOG(WARNING) << missing.error();
-        Await(missing.value_or(1) == 0 ? -1 : kTickMilliseconds);
+        Await(missing.value_or(1) == 0 && watching_ ? -1 : kTickMilliseconds);
     }
     Remove();
 }

@@ -95,7 +95,10 @@ class Covers {
     Identity Identify(const Cover& cover) const;
     bool NeedsMarker(const Cover& cover) const;
     bool IsStale(const Cover& cover) const;
-    void Detach(const Cover& cover) EXCLUDES(detach_mutex_);
+    // Takes off each mount of ours in the covered tree whose path is not `wanted`.
+    void DetachUnless(const std::function<bool(const std::string&)>& wanted)
+            EXCLUDES(detach_mutex_);
+    void Detach(const Cover& cover);
 
     Result<void> MakeFolder(const Cover& cover) const;
     bool IsQuiet(Cover* cover) const;
@@ -115,6 +118,8 @@ class Covers {
     unique_fd mount_table_;
     std::optional<FolderWatch> folder_watch_;
     std::optional<Opening> opening_;
+    // Whether it has all its watches. Without them the thread polls.
+    bool watching_ = false;
     // Two umount() calls for one cover would also take off the mount under it.
     Mutex detach_mutex_;
     Shared<State> state_;

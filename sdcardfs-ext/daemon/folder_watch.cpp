@@ -17,11 +17,14 @@ Result<FolderWatch> FolderWatch::Create(const LowerTree& lower, std::vector<std:
     return FolderWatch(lower, std::move(folders), std::move(inotify));
 }
 
-void FolderWatch::Renew() {
+bool FolderWatch::Renew() {
     ReadInotifyEvents(inotify_, [](const inotify_event&) {});
     std::set<int> watches;
+    bool complete = true;
     const auto watch = [&](const std::string& path, uint32_t mask) {
-        watches.insert(inotify_add_watch(inotify_.get(), path.c_str(), mask | IN_MASK_ADD));
+        const int added = inotify_add_watch(inotify_.get(), path.c_str(), mask | IN_MASK_ADD);
+        if (added >= 0) watches.insert(added);
+        complete &= added >= 0 || errno == ENOENT;
     };
 
     for (const std::string& folder : folders_) {
@@ -42,6 +45,7 @@ void FolderWatch::Renew() {
     for (const int old : std::exchange(watches_, watches)) {
         if (!watches.contains(old)) inotify_rm_watch(inotify_.get(), old);
     }
+    return complete;
 }
 
 }  // namespace android::sdcardfs

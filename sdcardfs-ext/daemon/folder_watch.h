@@ -19,8 +19,8 @@ class FolderWatch {
 
     // Becomes readable when something may have changed since Renew().
     borrowed_fd fd() const { return inotify_; }
-    // Call before looking at the folders.
-    void Renew();
+    // Call before looking at the folders. Returns false if it ran out of watches.
+    bool Renew();
 
   private:
     FolderWatch(const LowerTree& lower, std::vector<std::string> folders, unique_fd inotify)

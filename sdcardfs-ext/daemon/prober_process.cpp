@@ -31,6 +31,9 @@ constexpr uid_t kOutsider = 99999;
 
 struct Site {
     ProbeSite paths;
+    // Names that no app can have taken beforehand.
+    std::string draft = kNoMedia + ("-" + std::to_string(arc4random()));
+    std::string aside = draft + ".old";
     // Replaced by dup3(), so that the other thread can go on using their numbers.
     unique_fd top;
     unique_fd marked;
@@ -52,26 +55,30 @@ int Access(borrowed_fd dir, const char* name, int mode) {
     return result == 0 ? 0 : errno;
 }
 
-sdcard_grant Probe(const Site& site, uid_t uid) {
+sdcard_grant Probe(borrowed_fd storage, const Site& site, uid_t uid) {
     if (!ActAs(uid).ok()) return SDCARD_GRANT_NONE;
     const bool may_write = site.paths.holds_packages || Access(site.top, "", W_OK) == 0;
     if (may_write && Access(site.marked, kNoMedia, R_OK | W_OK) == 0) return SDCARD_GRANT_WRITE;
-    // An app that has come to own the marker may read it too, but then also write it.
+    // An ordinary app may read the marker too, if it has come to own it or was granted its URI. But
+    // unlike a legacy reader, it may then also write that or Android/media.
     const bool only_reads = !site.paths.holds_packages &&
                             Access(site.marked, kNoMedia, R_OK) == 0 &&
-                            Access(site.marked, kNoMedia, W_OK) == EACCES;
+                            Access(site.marked, kNoMedia, W_OK) == EACCES &&
+                            Access(storage, "Android/media", W_OK) != 0;
     return only_reads ? SDCARD_GRANT_READ : SDCARD_GRANT_NONE;
 }
 
 // By a rename, because MediaProvider scans the folder before it returns from that, and so has
 // hidden the rows that it already had. For a create it scans before the file is there.
-ErrnoOr<void> Mark(borrowed_fd dir) {
-    constexpr char kDraft[] = ".nomedia.new";
-    // Any app may make a directory here.
-    for (const char* name : {kDraft, kNoMedia}) unlinkat(dir.get(), name, AT_REMOVEDIR);
-    TRY(CheckFd(openat(dir.get(), kDraft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                       kLowerFileMode)));
-    return CheckCall(syscall(__NR_renameat2, dir.get(), kDraft, dir.get(), kNoMedia, 0));
+ErrnoOr<void> Mark(const Site& site) {
+    const int dir = site.marked.get();
+    // Any app may have made a directory of that name.
+    if (CheckFd(openat(dir, kNoMedia, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)).ok()) {
+        TRY(CheckCall(syscall(__NR_renameat2, dir, kNoMedia, dir, site.aside.c_str(), 0)));
+    }
+    TRY(CheckFd(openat(dir, site.draft.c_str(),
+                       O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, kLowerFileMode)));
+    return CheckCall(syscall(__NR_renameat2, dir, site.draft.c_str(), dir, kNoMedia, 0));
 }
 
 ErrnoOr<void> Open(borrowed_fd storage, Site* site, bool mark) {
@@ -83,10 +90,10 @@ ErrnoOr<void> Open(borrowed_fd storage, Site* site, bool mark) {
     TRY(ActAs(kShell));
     TRY(reopen(site->paths.top, site->top));
     TRY(reopen(site->paths.marked, site->marked));
-    if (mark) TRY(Mark(site->marked));
+    if (mark) TRY(Mark(*site));
     if (Access(site->marked, "", F_OK) == ENOSYS) return Fail(ENOSYS);
 
-    site->trusted = Probe(*site, kOutsider) == SDCARD_GRANT_NONE;
+    site->trusted = Probe(storage, *site, kOutsider) == SDCARD_GRANT_NONE;
     if (!site->trusted) return Fail(EPROTO);
     return {};
 }
@@ -139,7 +146,7 @@ Result<void> Run(const ProberDescriptors& fds, const std::vector<ProbeSite>& pat
     send(fds.asking.get(), &ready, sizeof(ready), MSG_NOSIGNAL);
     Serve(fds.asking, sites.size(), [&](const ProberMessage& message) {
         const Site& site = sites[message.site];
-        return site.trusted ? Probe(site, message.uid) : SDCARD_GRANT_NONE;
+        return site.trusted ? Probe(fds.storage, site, message.uid) : SDCARD_GRANT_NONE;
     });
 }
 

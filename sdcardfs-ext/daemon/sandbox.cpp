@@ -142,7 +142,7 @@ constexpr uint32_t kAllowed[] = {
 constexpr uint32_t kAllowedToProber[] = {
         __NR_close,           __NR_dup3,   __NR_exit_group, __NR_faccessat2,
         __NR_futex,           __NR_openat, __NR_recvfrom,   __NR_renameat2,
-        __NR_restart_syscall, __NR_sendto, __NR_setfsuid,   __NR_unlinkat,
+        __NR_restart_syscall, __NR_sendto, __NR_setfsuid,
 };
 
 constexpr uint32_t kNewNamespaces = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS |

@@ -41,7 +41,13 @@ void StockVerdicts::Publish(size_t slot, sdcard_grant level) {
 }
 
 void StockVerdicts::Ask(const sdcard_fact& fact) {
+    const Clock::time_point arrived = Clock::now();
     const MutexLock lock(mutex_);
+    // The threads of one app share the first probe that starts after they have arrived.
+    if (probed_.size() > kMaxAllowances) probed_.clear();
+    Clock::time_point& probed = probed_[fact];
+    if (probed > arrived) return;
+    probed = Clock::now();
     // Or an app that keeps being refused could keep the mutex from the thread that confirms.
     ConfirmIfDue();
     const sdcard_grant level = Probe(fact.name, fact.uid);
@@ -67,13 +73,13 @@ void StockVerdicts::Ask(const sdcard_fact& fact) {
 
 void StockVerdicts::ConfirmIfDue() {
     if (Clock::now() < next_confirmation_) return;
-    next_confirmation_ = Clock::now() + kInterval;
     for (size_t slot = 0; slot < kMaxAllowances; slot++) {
         const Allowance& allowance = state_->allowances[slot];
         if (!allowance.used) continue;
         Publish(slot, Clock::now() < allowance.expiry ? Probe(allowance.subject, allowance.uid)
                                                       : SDCARD_GRANT_NONE);
     }
+    next_confirmation_ = Clock::now() + kInterval;
 }
 
 void StockVerdicts::Confirm() {

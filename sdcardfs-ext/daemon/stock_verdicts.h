@@ -70,6 +70,8 @@ class StockVerdicts {
     Shared<State> state_;
     // What this process has published for each slot.
     std::array<sdcard_grant, kMaxAllowances> levels_ GUARDED_BY(mutex_) = {};
+    // When Ask() last started to probe for each.
+    std::map<sdcard_fact, Clock::time_point, FactOrder> probed_ GUARDED_BY(mutex_);
     Clock::time_point next_confirmation_ GUARDED_BY(mutex_);
 };
 

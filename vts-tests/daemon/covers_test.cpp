@@ -3,7 +3,9 @@
 // Covers among Android's mounts. The scratch directory stands for the shared /mnt, and each app has
 // a slave namespace in which user/0 is bound recursively at storage.
 
+#include <linux/fs.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
@@ -142,7 +144,12 @@ TEST_P(CoverListTest, DotCoversAllOfTheUsersStorage) {
 
 TEST_P(CoverListTest, FailureLeavesOnlyTheStockMount) {
     Put("0/File", "");
-    Put("0/Unmarkable/.nomedia/f", "");
+    PutDirectory("0/Unmarkable");
+    const unique_fd unmarkable = OpenFd(Lower("0/Unmarkable"), O_RDONLY);
+    int flags = 0;
+    ASSERT_EQ(Outcome(ioctl(unmarkable.get(), FS_IOC_GETFLAGS, &flags)), "ok");
+    const int immutable = flags | FS_IMMUTABLE_FL;
+    ASSERT_EQ(Outcome(ioctl(unmarkable.get(), FS_IOC_SETFLAGS, &immutable)), "ok");
     const size_t mounts = MountsBelow(Scratch()).size();
     const std::pair<const char*, const char*> mistakes[] = {
             {"Roms\n\ndcim/Camera\n", "line 3"},
@@ -159,6 +166,30 @@ TEST_P(CoverListTest, FailureLeavesOnlyTheStockMount) {
         EXPECT_EQ(MountsBelow(Scratch()).size(), mounts) << folders;
     }
     EXPECT_EQ(ReadInApp(early_app_, kShell, "Roms/f"), "rom");
+    EXPECT_EQ(Outcome(ioctl(unmarkable.get(), FS_IOC_SETFLAGS, &flags)), "ok");
+}
+
+TEST_P(CoverListTest, DirectoryInTheMarkersPlaceIsMovedAside) {
+    {
+        const As app(kOther);
+        ASSERT_EQ(Mkdir(Storage("Roms/.nomedia")), "ok");
+        ASSERT_EQ(Mkdir(Storage("Roms/.nomedia/x")), "ok");
+    }
+    Cover("Roms\n", Grants());
+    if (Stopped()) return;
+    ExpectCovered(early_app_);
+    EXPECT_TRUE(S_ISREG(StatOf(Lower("0/Roms/.nomedia")).st_mode));
+}
+
+TEST_P(CoverListTest, CoverDoesNotGoAlongWithItsRenamedParent) {
+    Put("0/Roms/PSP/f", "rom");
+    Cover("Roms/PSP\n");
+    if (Stopped()) return;
+    // So that the daemon hears of it only when the mount has moved.
+    EXPECT_TRUE(WhileStopped(DaemonPid(),
+                             [&] { EXPECT_EQ(Rename(Storage("Roms"), Storage("Old")), "ok"); }));
+    EXPECT_EQ(Read(Storage("Old/PSP/f")), "rom");
+    EXPECT_TRUE(WaitUntil([&] { return MountsBelow(Scratch("user")).size() == 1; }));
 }
 
 }  // namespace
