@@ -104,8 +104,9 @@ EXTFUSE_CALLBACK(sdcard_gate)
 	struct sdcard_env env = { .ctx = ctx };
 	int err = sdcard_gate_errno(&env, sdcard_config_of(ctx), ctx);
 
+	/* Facts and settings change only by control messages */
 	if (!err)
-		return EXTFUSE_DONE;
+		return EXTFUSE_DONE | EXTFUSE_KEEP;
 	return env.unsure ? EXTFUSE_SERVER : -err;
 }
 
@@ -129,7 +130,7 @@ static __sdcard_inline int sdcard_getattr(struct extfuse_ctx *ctx)
 		attr.valid = EXTFUSE_ATTR_NLINK;
 		attr.nlink = 1;
 	} else {
-		return EXTFUSE_BACKING;
+		return EXTFUSE_BACKING | EXTFUSE_KEEP;
 	}
 	return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?: EXTFUSE_BACKING;
 }
@@ -138,7 +139,7 @@ EXTFUSE_CALLBACK(sdcard_request)
 {
 	if (ctx->flags & EXTFUSE_F_BACKED)
 		return ctx->opcode == FUSE_GETATTR ? sdcard_getattr(ctx) :
-						     EXTFUSE_BACKING;
+						     EXTFUSE_BACKING | EXTFUSE_KEEP;
 
 	/* Unsupported, but ordinary writes and opens send them */
 	switch (ctx->opcode) {

@@ -122,7 +122,7 @@ static __always_inline int stackfs_use_backing(struct extfuse_ctx *ctx)
 
 	/* stat(2), or an open */
 	if (ctx->flags & EXTFUSE_F_BACKED)
-		return EXTFUSE_BACKING;
+		return EXTFUSE_BACKING | EXTFUSE_KEEP;
 
 	switch (ctx->opcode) {
 	case FUSE_GETATTR:

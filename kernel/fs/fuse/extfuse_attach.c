@@ -17,7 +17,6 @@ int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 	backing = extfuse_backing_alloc(path, 0, NULL, &place, NULL);
 	if (!backing)
 		return -ENOMEM;
-	backing->is_root = true;
 
 	err = extfuse_watch_start(conn, root, d_inode(path->dentry));
 	if (err) {

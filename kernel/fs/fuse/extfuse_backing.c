@@ -62,15 +62,23 @@ void extfuse_backing_put(struct extfuse_backing *backing)
 	}
 }
 
-/* Zero if RCU walk has come upon an inode that is being evicted */
+void extfuse_backing_evict(struct inode *inode)
+{
+	struct fuse_inode *fi = get_fuse_inode(inode);
+
+	/* While the backing still holds the mount */
+	dput(fi->extfuse_dentry);
+	extfuse_backing_put(rcu_replace_pointer(fi->extfuse_backing, NULL, true));
+}
+
+/* The permission bits */
 umode_t extfuse_backing_mode(struct inode *inode)
 {
 	struct extfuse_backing *backing;
 
 	guard(rcu)();
 	backing = extfuse_backing_rcu(inode);
-	inode = backing ? d_inode_rcu(backing->path.dentry) : NULL;
-	return inode ? READ_ONCE(inode->i_mode) & S_IALLUGO : 0;
+	return backing ? extfuse_mode_of(inode, backing) & S_IALLUGO : 0;
 }
 
 struct extfuse_backing *
@@ -111,6 +119,8 @@ int extfuse_backing_install(struct inode *inode, struct extfuse_backing *new)
 	spin_lock(&fi->lock);
 	old = rcu_dereference_protected(fi->extfuse_backing,
 					lockdep_is_held(&fi->lock));
+	if (!old)
+		fi->extfuse_dentry = dget(new->path.dentry);
 	if (old && d_inode(old->path.dentry) != d_inode(new->path.dentry))
 		err = -ESTALE;
 	else

@@ -60,6 +60,7 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 		return err;
 
 	conn->backed = true;
+	conn->gate_decides = conn->gated && !fc->default_permissions;
 	conn->wb_err = errseq_sample(&backing_sb->s_wb_err);
 	extfuse_super_bind(root->i_sb, backing_sb);
 	/* The server does not see the opens that would have to truncate */

@@ -40,6 +40,7 @@ int extfuse_ops_get(struct extfuse_conn *conn, const char *name)
 	if (!reg)
 		return -ENOENT;
 
+	conn->version = reg->ops->version;
 	conn->gated = reg->ops->gate;
 	rcu_assign_pointer(conn->ops, reg->ops);
 	list_add(&conn->entry, &extfuse_conns);
@@ -165,6 +166,7 @@ __bpf_kfunc int bpf_extfuse_read(struct extfuse_ctx *ctx, u32 source,
 	int ret = extfuse_read(call, source, offset, buf, buf__sz);
 	u32 copied = max(ret, 0);
 
+	call->particular = true;
 	memset(buf + copied, 0, buf__sz - copied);
 	return ret;
 }
@@ -202,6 +204,7 @@ __bpf_kfunc int bpf_extfuse_write(struct extfuse_ctx *ctx, const void *buf,
  */
 __bpf_kfunc int bpf_extfuse_in_group(struct extfuse_ctx *ctx, u32 gid)
 {
+	container_of(ctx, struct extfuse_call, ctx)->particular = true;
 	return !!in_group_p(KGIDT_INIT(gid));
 }
 
@@ -323,8 +326,10 @@ static void extfuse_ops_unreg(EXTFUSE_REG_PARAMS(kdata))
 	reg = extfuse_find(ops->name);
 	list_del(&reg->entry);
 	list_for_each_entry(conn, &extfuse_conns, entry) {
-		if (rcu_access_pointer(conn->ops) == ops)
+		if (rcu_access_pointer(conn->ops) == ops) {
 			RCU_INIT_POINTER(conn->ops, NULL);
+			extfuse_conn_forget(conn);
+		}
 	}
 	mutex_unlock(&extfuse_ops_lock);
 

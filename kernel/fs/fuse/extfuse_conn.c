@@ -24,6 +24,7 @@ struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 	}
 	conn->id = atomic64_inc_return(&extfuse_last_conn_id);
 	conn->fc = fc;
+	atomic64_set(&conn->generation, 1);
 	INIT_LIST_HEAD(&conn->auditors);
 	mutex_init(&conn->control_lock);
 	INIT_LIST_HEAD(&conn->entry);
@@ -64,6 +65,41 @@ int extfuse_conn_take_creds(struct extfuse_conn *conn)
 		per_cpu_ptr(conn->cpu, cpu)->cred = cred;
 	}
 	return 0;
+}
+
+/* For extfuse_recall() */
+void extfuse_conn_keep(struct extfuse_conn *conn,
+		       const struct extfuse_call *call, int verdict)
+{
+	const struct extfuse_ctx *ctx = &call->ctx;
+	struct extfuse_kept *pair, new = {
+		.generation = call->generation,
+		.who = extfuse_who(ctx->uid, ctx->gid),
+		.what = extfuse_what(ctx->opcode, ctx->flags, ctx->type | ctx->mode),
+		.tag = ctx->tag,
+		.parent_tag = ctx->parent_tag,
+		.verdict = verdict,
+	};
+
+	if (call->particular || call->has_result)
+		return;
+
+	preempt_disable();
+	pair = extfuse_kept_pair(conn, &new.tag, new.who, new.what);
+	pair[1] = pair[0];
+	pair[0] = new;
+	preempt_enable();
+}
+
+/*
+ * Void the verdicts that are kept, after a change to what they rest on.  A run
+ * that missed the change read the generation before it, so what that run goes on
+ * to keep is void too.
+ */
+void extfuse_conn_forget(struct extfuse_conn *conn)
+{
+	/* Pairs with extfuse_call_init() */
+	atomic64_inc_return_release(&conn->generation);
 }
 
 /* See extfuse_watchers.c.  Does not sleep. */

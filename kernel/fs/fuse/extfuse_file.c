@@ -87,25 +87,29 @@ static int extfuse_server_mmap(struct file *file, struct vm_area_struct *vma)
 
 static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode)
 {
-	struct extfuse_place place;
-	int err;
+	int verdict;
 
 	if (fuse_is_bad(inode))
 		return -EIO;
 
-	err = extfuse_get_place(inode, true, &place);
-	if (err)
-		return err;
-	return extfuse_offer(inode, opcode, ACC_MODE(file->f_flags), &place, NULL);
+	verdict = extfuse_offer(inode, opcode, ACC_MODE(file->f_flags), NULL);
+	if (verdict == EXTFUSE_BACKING)
+		extfuse_count_served(extfuse_conn_of(inode), opcode);
+	return verdict;
 }
 
-static struct fuse_file *extfuse_file_alloc(struct inode *inode, u32 open_flags)
+/*
+ * fuse_file_alloc() writes to the connection, for a poll handle.  A backed file
+ * needs none, nor anything else for requests that outlive their call.
+ */
+static struct fuse_file *extfuse_file_alloc(struct inode *inode)
 {
-	struct fuse_file *ff = extfuse_fuse_file_alloc(get_fuse_mount(inode));
+	struct fuse_file *ff = kzalloc(sizeof(*ff), GFP_KERNEL_ACCOUNT);
 
 	if (ff) {
+		ff->fm = get_fuse_mount(inode);
 		ff->nodeid = get_node_id(inode);
-		ff->open_flags = open_flags;
+		refcount_set(&ff->count, 1);
 	}
 	return ff;
 }
@@ -123,18 +127,19 @@ static int extfuse_may_open(const struct path *path, unsigned int flags)
 /* The gate has judged the caller; the backing file judges the server */
 static struct file *extfuse_open_backing(struct inode *inode, struct file *file)
 {
-	struct extfuse_backing *backing = extfuse_backing_get(inode);
-	const struct path *path = &backing->path;
+	struct extfuse_backing *backing;
 	const struct cred *old_cred;
 	struct file *backing_file;
+	struct path path;
 	int err;
 
-	extfuse_sync_size(inode, d_inode(path->dentry));
+	backing = extfuse_borrow_path(inode, &path);
+	extfuse_sync_size(inode, d_inode(path.dentry));
 
 	old_cred = extfuse_act_as_server(inode);
 	err = generic_file_open(inode, file) ?:
-	      extfuse_may_open(path, file->f_flags);
-	backing_file = err ? ERR_PTR(err) : extfuse_open_for(file, path);
+	      extfuse_may_open(&path, file->f_flags);
+	backing_file = err ? ERR_PTR(err) : extfuse_open_for(file, &path);
 	revert_creds(old_cred);
 
 	extfuse_backing_put(backing);
@@ -153,7 +158,7 @@ static int extfuse_open(struct inode *inode, struct file *file)
 	if (err < 0)
 		return err;
 
-	ff = extfuse_file_alloc(inode, 0);
+	ff = extfuse_file_alloc(inode);
 	if (!ff)
 		return -ENOMEM;
 
@@ -179,7 +184,7 @@ static int extfuse_open(struct inode *inode, struct file *file)
 out_close:
 	extfuse_count_close(inode, false);
 out_free:
-	fuse_file_free(ff);
+	kfree(ff);
 	return err;
 }
 
@@ -213,7 +218,7 @@ static int extfuse_release(struct inode *inode, struct file *file)
 	extfuse_count_close(inode, false);
 	fput(extfuse_backing_file(file));
 	/* No request of FUSE's outlives its call on such a file */
-	fuse_file_free(file->private_data);
+	kfree(file->private_data);
 	return 0;
 }
 
@@ -266,17 +271,20 @@ static loff_t extfuse_llseek(struct file *file, loff_t offset, int whence)
 static int extfuse_dir_open(struct inode *inode, struct file *file)
 {
 	int err = extfuse_offer_open(inode, file, FUSE_OPENDIR);
+	struct fuse_file *ff;
 
 	if (err == EXTFUSE_SERVER)
 		return fuse_dir_operations.open(inode, file);
 	if (err < 0)
 		return err;
 
-	file->private_data = extfuse_file_alloc(inode, FOPEN_CACHE_DIR |
-						       FOPEN_KEEP_CACHE);
-	if (!file->private_data)
+	ff = extfuse_fuse_file_alloc(get_fuse_mount(inode));
+	if (!ff)
 		return -ENOMEM;
 
+	ff->nodeid = get_node_id(inode);
+	ff->open_flags = FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;
+	file->private_data = ff;
 	replace_fops(file, &extfuse_backed_dir_operations);
 	return 0;
 }

@@ -82,7 +82,7 @@ int extfuse_fix(struct inode *dir)
 
 	rcu_read_lock();
 	backing = extfuse_backing_rcu(dir);
-	moved = !backing->is_root && extfuse_backing_moved(backing);
+	moved = get_node_id(dir) != FUSE_ROOT_ID && extfuse_backing_moved(backing);
 	rcu_read_unlock();
 	if (moved) {
 		kfree(fixture);

@@ -13,6 +13,7 @@ static int extfuse_verdict(struct extfuse_conn *conn, struct inode *inode,
 			   struct extfuse_call *call, bool may_block)
 {
 	int verdict;
+	bool keep;
 
 	if (unlikely(!READ_ONCE(conn->fc->connected)))
 		return -ENOTCONN;
@@ -21,8 +22,12 @@ static int extfuse_verdict(struct extfuse_conn *conn, struct inode *inode,
 
 	/* The server relies on the gate, so without programs nothing passes */
 	verdict = extfuse_run(conn, gate, call, -EACCES);
-	if (likely(verdict == EXTFUSE_DONE))
+	keep = extfuse_take_keep(conn, &verdict);
+	if (likely(verdict == EXTFUSE_DONE)) {
+		if (keep)
+			extfuse_conn_keep(conn, call, verdict);
 		return 0;
+	}
 	if (verdict == EXTFUSE_SERVER)
 		return may_block ?
 			extfuse_ask(inode, EXTFUSE_ASK_GATE, call, NULL, 0) :
@@ -64,15 +69,32 @@ static int extfuse_describe(struct extfuse_call *call, struct inode *inode,
 	return 0;
 }
 
-/* Judge an operation on @inode.  @entry only gives the name, and may be NULL. */
-int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
-		       u32 flags, bool may_block)
+static bool extfuse_inode_skipped(struct inode *inode, u32 opcode, u32 flags)
+{
+	struct extfuse_backing *backing;
+	umode_t mode;
+
+	guard(rcu)();
+	backing = extfuse_backing_rcu(inode);
+	if (!backing || !extfuse_place_current(backing))
+		return false;
+
+	mode = extfuse_mode_of(inode, backing);
+	if (opcode == FUSE_LOOKUP)
+		mode &= S_IFMT;
+	return extfuse_gate_skipped(extfuse_conn_of(inode), &backing->place.tag,
+				    &backing->place.parent_tag,
+				    extfuse_what(opcode, flags, mode));
+}
+
+static noinline int extfuse_judge_inode(struct inode *inode,
+					struct dentry *entry, u32 opcode,
+					u32 flags, bool may_block)
 {
 	struct extfuse_call call __uninitialized;
 	int err;
 
-	err = extfuse_check_fixed(inode, may_block) ?:
-	      extfuse_describe(&call, inode, entry, opcode, may_block);
+	err = extfuse_describe(&call, inode, entry, opcode, may_block);
 	if (err)
 		return err;
 
@@ -83,11 +105,25 @@ int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
 	return extfuse_gate(inode, &call, may_block);
 }
 
+/* Judge an operation on @inode.  @entry only gives the name, and may be NULL. */
+int extfuse_gate_inode(struct inode *inode, struct dentry *entry, u32 opcode,
+		       u32 flags, bool may_block)
+{
+	int err = extfuse_check_fixed(inode, may_block);
+
+	if (err || likely(extfuse_inode_skipped(inode, opcode, flags)))
+		return err;
+	return extfuse_judge_inode(inode, entry, opcode, flags, may_block);
+}
+
 /* Judge the lookup of a name again, now that its inode is known */
 int extfuse_gate_found(struct inode *inode, struct dentry *entry)
 {
 	struct extfuse_call call __uninitialized;
 	int err;
+
+	if (extfuse_inode_skipped(inode, FUSE_LOOKUP, 0))
+		return 0;
 
 	err = extfuse_describe(&call, inode, entry, FUSE_LOOKUP, true);
 	if (err)
@@ -135,12 +171,25 @@ static int extfuse_describe_name(struct extfuse_call *call, struct inode *dir,
 	return 0;
 }
 
-/*
- * Judge an operation on a name by the tag that it would have, so that the
- * verdict cannot tell whether it exists.
- */
-int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
-		      umode_t mode, bool may_block)
+static bool extfuse_name_skipped(struct inode *dir, u32 opcode, umode_t mode)
+{
+	struct extfuse_backing *backing;
+	const struct extfuse_tag *tag;
+
+	guard(rcu)();
+	backing = extfuse_backing_rcu(dir);
+	if (!backing || !extfuse_place_current(backing))
+		return false;
+
+	tag = &backing->place.tag;
+	return tag->flags & EXTFUSE_TAG_INHERIT &&
+	       extfuse_gate_skipped(extfuse_conn_of(dir), tag, tag,
+				    extfuse_what(opcode, EXTFUSE_F_NO_INODE,
+						 mode & S_IFMT));
+}
+
+static noinline int extfuse_judge_name(struct inode *dir, struct dentry *entry,
+				       u32 opcode, umode_t mode, bool may_block)
 {
 	struct extfuse_call call __uninitialized;
 	int err;
@@ -151,6 +200,18 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 
 	call.ctx.type = mode & S_IFMT;
 	return extfuse_gate(dir, &call, may_block);
+}
+
+/*
+ * Judge an operation on a name by the tag that it would have, so that the
+ * verdict cannot tell whether it exists.
+ */
+int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
+		      umode_t mode, bool may_block)
+{
+	if (likely(extfuse_name_skipped(dir, opcode, mode)))
+		return 0;
+	return extfuse_judge_name(dir, entry, opcode, mode, may_block);
 }
 
 /* The same for a lookup that has no dentry yet, and that is judged again later */

@@ -9,14 +9,36 @@
 #include "extfuse_compat.h"
 
 #include <linux/cred.h>
+#include <linux/hash.h>
+#include <linux/tracepoint-defs.h>
 #include <uapi/linux/extfuse.h>
+
+DECLARE_TRACEPOINT(extfuse_gate);
 
 /* Levels of the backing tree whose renames are followed one by one */
 #define EXTFUSE_MAX_DEPTH	20
 #define EXTFUSE_SCREENED_SETS	64
+#define EXTFUSE_KEPT_BITS	6
+
+struct extfuse_place {
+	struct extfuse_tag tag;
+	struct extfuse_tag parent_tag;
+};
+
+/* A verdict with EXTFUSE_KEEP, and all that it can rest on */
+struct extfuse_kept {
+	u64 generation;
+	u64 who;
+	u64 what;
+	struct extfuse_tag tag;
+	struct extfuse_tag parent_tag;
+	int verdict;
+};
 
 /* Keeps the callers on different CPUs off each other's cache lines */
 struct extfuse_cpu {
+	/* In pairs, the newer first.  Used with preemption off. */
+	struct extfuse_kept kept[1 << EXTFUSE_KEPT_BITS][2];
 	/* A copy of the server's credentials, whose use counts references */
 	const struct cred *cred;
 	/* See extfuse_d_hash().  In pairs, so that two names of a path can collide. */
@@ -33,7 +55,13 @@ struct extfuse_conn {
 	u64 data[EXTFUSE_CONN_WORDS];
 	struct extfuse_cpu __percpu *cpu;
 	struct fuse_conn *fc;
+	/* Of the verdicts that are kept; see extfuse_conn_forget() */
+	atomic64_t generation;
+	/* The programs' EXTFUSE_VERSION */
+	u32 version;
 	bool gated;
+	/* Gated, and with no check of FUSE's own on a directory search */
+	bool gate_decides;
 	/* The inodes have backing inodes */
 	bool backed;
 	/* Audit descriptors; RCU, and changed under @control_lock */
@@ -63,11 +91,6 @@ struct extfuse_conn {
 	struct rcu_head rcu;
 };
 
-struct extfuse_place {
-	struct extfuse_tag tag;
-	struct extfuse_tag parent_tag;
-};
-
 /* Shows whether a backing dentry is still where its tags were derived */
 struct extfuse_ancestry {
 	/* The entries of @seqs, or one more than fit if the dentry is too deep */
@@ -88,7 +111,7 @@ struct extfuse_backing {
 	unsigned long serial;
 	/* d_seq of @path at that time: a rename or an unlink changes it */
 	unsigned int seq;
-	bool is_root;
+	refcount_t count;
 	/*
 	 * The root's or a graft's backing, which @path is below and @place is
 	 * derived from.  NULL for those themselves.
@@ -96,7 +119,6 @@ struct extfuse_backing {
 	struct extfuse_backing *anchor;
 	struct extfuse_place place;
 	struct extfuse_ancestry ancestry;
-	refcount_t count;
 	struct rcu_head rcu;
 };
 
@@ -114,6 +136,10 @@ struct extfuse_call {
 	u32 written;
 	bool has_result;
 	bool has_reply;
+	/* The connection's, from before anything was read for the program */
+	u64 generation;
+	/* The program has looked at more than @ctx, so its verdict is not kept */
+	bool particular;
 	/* Audit only a refusal, since another call stands for the operation */
 	bool quiet;
 };
@@ -149,6 +175,8 @@ static inline void extfuse_call_init(struct extfuse_call *call,
 		.ctx.opcode = opcode,
 		.ctx.uid = __kuid_val(cred->fsuid),
 		.ctx.gid = __kgid_val(cred->fsgid),
+		/* Pairs with extfuse_conn_forget() */
+		.generation = atomic64_read_acquire(&conn->generation),
 	};
 	for (i = 0; i < EXTFUSE_CONN_WORDS; i++)
 		call->ctx.conn_data[i] = READ_ONCE(conn->data[i]);
@@ -248,12 +276,85 @@ static inline bool extfuse_place_current(const struct extfuse_backing *backing)
 static inline bool extfuse_tag_equal(const struct extfuse_tag *a,
 				     const struct extfuse_tag *b)
 {
-	return a->id == b->id && a->kind == b->kind && a->flags == b->flags;
+	return !((a->id ^ b->id) | (a->kind ^ b->kind) | (a->flags ^ b->flags));
 }
 
 static inline bool extfuse_tag_valid(const struct extfuse_tag *tag)
 {
 	return !(tag->flags & ~EXTFUSE_TAG_INHERIT);
+}
+
+static inline u64 extfuse_who(u32 uid, u32 gid)
+{
+	return (u64)gid << 32 | uid;
+}
+
+/* @mode has the type too */
+static inline u64 extfuse_what(u32 opcode, u32 flags, umode_t mode)
+{
+	return (u64)mode << 32 | flags << 8 | opcode;
+}
+
+static __always_inline struct extfuse_kept *
+extfuse_kept_pair(struct extfuse_conn *conn, const struct extfuse_tag *tag,
+		  u64 who, u64 what)
+{
+	u64 key = (tag->id ^ who) * GOLDEN_RATIO_64 + what + ((u64)tag->kind << 20);
+
+	return this_cpu_ptr(conn->cpu)->kept[hash_64(key, EXTFUSE_KEPT_BITS)];
+}
+
+/* The verdict that the caller lately got in this context, or zero */
+static __always_inline int extfuse_recall(struct extfuse_conn *conn,
+					  const struct extfuse_tag *tag,
+					  const struct extfuse_tag *parent_tag,
+					  u64 what)
+{
+	const struct cred *cred = current_cred();
+	u64 who = extfuse_who(__kuid_val(cred->fsuid), __kgid_val(cred->fsgid));
+	const struct extfuse_kept *kept;
+	int i, verdict = 0;
+
+	preempt_disable();
+	kept = extfuse_kept_pair(conn, tag, who, what);
+	for (i = 0; i < 2; i++, kept++) {
+		if (kept->what == what && kept->who == who &&
+		    extfuse_tag_equal(&kept->tag, tag) &&
+		    extfuse_tag_equal(&kept->parent_tag, parent_tag) &&
+		    kept->generation == atomic64_read(&conn->generation)) {
+			verdict = kept->verdict;
+			break;
+		}
+	}
+	preempt_enable();
+	return likely(READ_ONCE(conn->fc->connected)) ? verdict : 0;
+}
+
+/* Take EXTFUSE_KEEP off @verdict, and return whether it was there */
+static inline bool extfuse_take_keep(struct extfuse_conn *conn, int *verdict)
+{
+	if (*verdict < 0 || !(*verdict & EXTFUSE_KEEP) || conn->version < 2)
+		return false;
+
+	*verdict &= ~EXTFUSE_KEEP;
+	return true;
+}
+
+/* The type, and the permission bits that the backing inode has.  Under RCU. */
+static inline umode_t extfuse_mode_of(const struct inode *inode,
+				      const struct extfuse_backing *backing)
+{
+	/* RCU walk can come upon an inode that is being evicted */
+	const struct inode *real = d_inode_rcu(backing->path.dentry);
+
+	return (inode->i_mode & S_IFMT) |
+	       (real ? READ_ONCE(real->i_mode) & S_IALLUGO : 0);
+}
+
+/* Bound connections are in the initial user namespace, which has every process */
+static inline bool extfuse_allows_caller(struct fuse_conn *fc)
+{
+	return likely(fc->allow_other) || fuse_allow_current_process(fc);
 }
 
 static inline struct file *extfuse_backing_file(struct file *file)
@@ -269,6 +370,9 @@ static inline struct file *extfuse_backing_file(struct file *file)
 struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc);
 void extfuse_conn_put(struct extfuse_conn *conn);
 int extfuse_conn_take_creds(struct extfuse_conn *conn);
+void extfuse_conn_keep(struct extfuse_conn *conn,
+		       const struct extfuse_call *call, int verdict);
+void extfuse_conn_forget(struct extfuse_conn *conn);
 void extfuse_conn_rejudge_soon(struct extfuse_conn *conn);
 
 /* extfuse_backing.c */
@@ -277,6 +381,7 @@ struct extfuse_backing *extfuse_backing_get(struct inode *inode);
 struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
 						u64 nodeid);
 void extfuse_backing_put(struct extfuse_backing *backing);
+void extfuse_backing_evict(struct inode *inode);
 umode_t extfuse_backing_mode(struct inode *inode);
 struct extfuse_backing *
 extfuse_backing_alloc(const struct path *path, unsigned int seq,
@@ -289,6 +394,27 @@ extfuse_backing_retag(struct inode *inode, const struct extfuse_backing *old,
 		      const struct extfuse_place *place,
 		      const struct extfuse_ancestry *ancestry);
 void extfuse_sync_size(struct inode *inode, struct inode *backing_inode);
+
+/*
+ * Get the backing path of an inode that the caller holds, until it passes the
+ * result to extfuse_backing_put().  Nearly every inode has one backing dentry
+ * for life, and then there is no count to write to.
+ */
+static inline struct extfuse_backing *extfuse_borrow_path(struct inode *inode,
+							  struct path *path)
+{
+	struct extfuse_backing *backing;
+
+	rcu_read_lock();
+	*path = extfuse_backing_rcu(inode)->path;
+	rcu_read_unlock();
+	if (likely(path->dentry == get_fuse_inode(inode)->extfuse_dentry))
+		return NULL;
+
+	backing = extfuse_backing_get(inode);
+	*path = backing->path;
+	return backing;
+}
 
 /* extfuse_bpf.c */
 extern struct bpf_struct_ops bpf_extfuse_ops;
@@ -328,8 +454,6 @@ bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
 ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 		    const struct extfuse_call *call, void *answer, u32 size);
 int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd);
-int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
-		  const struct extfuse_place *place, struct extfuse_attr *attr);
 
 /* Layer 3: tags and verdicts */
 
@@ -363,6 +487,10 @@ static inline int extfuse_check_fixed(struct inode *inode, bool may_block)
 	return extfuse_is_fixed(inode) ? __extfuse_check_fixed(inode, may_block) : 0;
 }
 
+/* extfuse_offer.c */
+int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
+		  struct extfuse_attr *attr);
+
 /* extfuse_gate.c */
 int extfuse_gate(struct inode *inode, struct extfuse_call *call,
 		 bool may_block);
@@ -373,6 +501,18 @@ int extfuse_gate_name(struct inode *dir, struct dentry *entry, u32 opcode,
 		      umode_t mode, bool may_block);
 int extfuse_gate_screen(struct inode *dir, const struct qstr *name);
 int extfuse_gate_watcher(struct inode *dir, bool may_block);
+
+/* Whether the caller passes with no run of the gate, and no record of that */
+static __always_inline bool
+extfuse_gate_skipped(struct extfuse_conn *conn, const struct extfuse_tag *tag,
+		     const struct extfuse_tag *parent_tag, u64 what)
+{
+	if (extfuse_audited(conn) || tracepoint_enabled(extfuse_gate))
+		return false;
+	if (unlikely(!conn->gated))
+		return READ_ONCE(conn->fc->connected);
+	return extfuse_recall(conn, tag, parent_tag, what);
+}
 
 /* Layer 4: keeping up with the backing tree */
 

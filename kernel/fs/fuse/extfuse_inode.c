@@ -14,7 +14,7 @@ static struct inode_operations extfuse_dir_iops __ro_after_init;
 static struct inode_operations extfuse_common_iops __ro_after_init;
 static struct inode_operations extfuse_symlink_iops __ro_after_init;
 
-static noinline int extfuse_gate_access(struct inode *inode, int mask)
+static int extfuse_gate_access(struct inode *inode, int mask)
 {
 	u32 flags = mask & (MAY_EXEC | MAY_WRITE | MAY_READ);
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
@@ -38,16 +38,16 @@ static noinline int extfuse_gate_access(struct inode *inode, int mask)
 	return err;
 }
 
-static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
-			      int mask)
+static noinline int extfuse_check_access(struct mnt_idmap *idmap,
+					 struct inode *inode, int mask)
 {
 	struct fuse_conn *fc = get_fuse_conn(inode);
-	bool gate_decides = fc->extfuse->gated && !fc->default_permissions;
+	bool gate_decides = fc->extfuse->gate_decides;
 	int err;
 
 	if (fuse_is_bad(inode))
 		return -EIO;
-	if (!fuse_allow_current_process(fc))
+	if (!extfuse_allows_caller(fc))
 		return -EACCES;
 
 	/* A search is judged together with the name that is searched for */
@@ -69,17 +69,37 @@ static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
 	return 0;
 }
 
-static int extfuse_getattr_backing(struct inode *inode, const struct path *path,
+static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
+			      int mask)
+{
+	struct fuse_conn *fc = get_fuse_conn(inode);
+
+	/* What the above comes to for each directory of a path walk */
+	if (likely((mask & ~MAY_NOT_BLOCK) == MAY_EXEC && S_ISDIR(inode->i_mode) &&
+		   fc->extfuse->gate_decides && fc->allow_other &&
+		   !fuse_is_bad(inode) && !extfuse_is_fixed(inode)))
+		return 0;
+	return extfuse_check_access(idmap, inode, mask);
+}
+
+static int extfuse_getattr_backing(struct inode *inode,
 				   const struct extfuse_attr *attr,
 				   struct kstat *stat, u32 request_mask,
 				   unsigned int flags)
 {
+	struct extfuse_backing *backing;
 	const struct cred *old_cred;
+	struct path path;
 	int err;
 
+	backing = extfuse_borrow_path(inode, &path);
 	old_cred = extfuse_act_as_server(inode);
-	err = vfs_getattr_nosec(path, stat, request_mask, flags);
+	err = vfs_getattr_nosec(&path, stat, request_mask, flags);
 	revert_creds(old_cred);
+	if (S_ISREG(inode->i_mode))
+		extfuse_sync_size(inode, d_inode(path.dentry));
+	if (unlikely(backing))
+		extfuse_backing_put(backing);
 	if (err)
 		return err;
 
@@ -95,9 +115,6 @@ static int extfuse_getattr_backing(struct inode *inode, const struct path *path,
 		stat->mode = (stat->mode & S_IFMT) | attr->mode;
 	if (attr->valid & EXTFUSE_ATTR_NLINK)
 		stat->nlink = attr->nlink;
-
-	if (S_ISREG(inode->i_mode))
-		extfuse_sync_size(inode, d_inode(path->dentry));
 	return 0;
 }
 
@@ -106,13 +123,10 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 			   unsigned int flags)
 {
 	struct inode *inode = d_inode(path->dentry);
-	struct extfuse_backing *backing;
 	struct extfuse_attr attr = {};
-	struct extfuse_place place;
 	int ret;
 
-	if (fuse_is_bad(inode) ||
-	    !fuse_allow_current_process(get_fuse_conn(inode)))
+	if (fuse_is_bad(inode) || !extfuse_allows_caller(get_fuse_conn(inode)))
 		goto out_server;
 
 	/* For a file this may be fstat(), which works wherever read() does */
@@ -126,21 +140,14 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 			      FUSE_GETATTR);
 	}
 
-	backing = extfuse_backing_get(inode);
-	if (!backing)
-		return -ESTALE;
-	if (extfuse_get_place(inode, true, &place))
-		place = backing->place;
-
-	ret = extfuse_offer(inode, FUSE_GETATTR, 0, &place, &attr);
-	if (ret == EXTFUSE_BACKING)
-		ret = extfuse_getattr_backing(inode, &backing->path, &attr, stat,
-					      request_mask, flags);
-	else if (ret == EXTFUSE_SERVER)
-		ret = 1;
-	extfuse_backing_put(backing);
-	if (ret <= 0)
+	ret = extfuse_offer(inode, FUSE_GETATTR, 0, &attr);
+	if (ret < 0)
 		return ret;
+	if (ret == EXTFUSE_BACKING) {
+		extfuse_count_served(extfuse_conn_of(inode), FUSE_GETATTR);
+		return extfuse_getattr_backing(inode, &attr, stat, request_mask,
+					       flags);
+	}
 
 out_server:
 	return fuse_common_inode_operations.getattr(idmap, path, stat,
@@ -309,6 +316,7 @@ void extfuse_init_inode(struct inode *inode)
 
 	/* Not every kernel zeroes a new inode */
 	RCU_INIT_POINTER(fi->extfuse_backing, NULL);
+	fi->extfuse_dentry = NULL;
 	fi->extfuse_watch = NULL;
 	RCU_INIT_POINTER(fi->extfuse_fixture, NULL);
 	fi->extfuse_opens = 0;
@@ -317,12 +325,10 @@ void extfuse_init_inode(struct inode *inode)
 
 void extfuse_evict_inode(struct inode *inode)
 {
-	struct fuse_inode *fi = get_fuse_inode(inode);
-
 	extfuse_watch_stop(inode);
 	if (extfuse_is_fixed(inode))
 		extfuse_unfix(inode);
-	extfuse_backing_put(rcu_replace_pointer(fi->extfuse_backing, NULL, true));
+	extfuse_backing_evict(inode);
 }
 
 static void __init extfuse_wrap_iops(struct inode_operations *iops,

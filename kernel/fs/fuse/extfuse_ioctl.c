@@ -29,6 +29,7 @@ static long extfuse_ioctl_control(struct extfuse_conn *conn, void __user *argp)
 	/* Also on an error, which the programs may need to remember */
 	for (i = 0; i < call.written / sizeof(*data); i++)
 		WRITE_ONCE(conn->data[i], data[i]);
+	extfuse_conn_forget(conn);
 	mutex_unlock(&conn->control_lock);
 
 	extfuse_watchers_rejudge(conn);

@@ -10,7 +10,6 @@
 
 #include "extfuse_i.h"
 
-#include <linux/hash.h>
 #include <linux/namei.h>
 
 /* How often a lookup may lose a race with a change to the backing directory */
@@ -20,8 +19,8 @@ static struct dentry_operations extfuse_dentry_operations __ro_after_init;
 static struct dentry_operations extfuse_root_operations __ro_after_init;
 
 /* The backing tree cannot show that a graft has moved in the FUSE tree */
-static bool extfuse_anchor_valid(struct dentry *entry,
-				 const struct extfuse_backing *backing)
+static __always_inline bool
+extfuse_anchor_valid(struct dentry *entry, const struct extfuse_backing *backing)
 {
 	struct inode *dir = d_inode_rcu(READ_ONCE(entry->d_parent));
 	struct extfuse_backing *parent = dir ? extfuse_backing_rcu(dir) : NULL;
@@ -40,6 +39,26 @@ static bool extfuse_backing_valid(struct dentry *dentry, unsigned int flags)
 	       dentry->d_op->d_revalidate(dentry, flags) > 0;
 }
 
+/* Whether @backing is still what the name leads to, and has the right tags */
+static __always_inline bool
+extfuse_hit_current(struct dentry *entry, const struct extfuse_backing *backing)
+{
+	return backing && READ_ONCE(entry->d_time) == backing->serial &&
+	       !extfuse_backing_moved(backing) &&
+	       extfuse_place_current(backing) &&
+	       extfuse_anchor_valid(entry, backing);
+}
+
+static __always_inline bool
+extfuse_hit_skipped(struct extfuse_conn *conn, struct inode *inode,
+		    const struct extfuse_backing *backing)
+{
+	return extfuse_gate_skipped(conn, &backing->place.tag,
+				    &backing->place.parent_tag,
+				    extfuse_what(FUSE_LOOKUP, 0,
+						 inode->i_mode & S_IFMT));
+}
+
 /*
  * Judge a positive dentry without sleeping, or return -ECHILD.  The backing file
  * system has just vouched for @valid, if that is set.
@@ -47,22 +66,20 @@ static bool extfuse_backing_valid(struct dentry *dentry, unsigned int flags)
 static int extfuse_check_hit(struct dentry *entry, struct inode *inode,
 			     const struct extfuse_backing *valid)
 {
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	struct extfuse_call call __uninitialized;
 	struct extfuse_backing *backing;
 
 	guard(rcu)();
 	backing = extfuse_backing_rcu(inode);
-	if (!backing || READ_ONCE(entry->d_time) != backing->serial ||
-	    extfuse_backing_moved(backing) ||
+	if (!extfuse_hit_current(entry, backing) ||
 	    (backing != valid &&
 	     !extfuse_backing_valid(backing->path.dentry, LOOKUP_RCU)))
 		return -ECHILD;
-	if (!extfuse_place_current(backing) ||
-	    !extfuse_anchor_valid(entry, backing))
-		return -ECHILD;
+	if (extfuse_hit_skipped(conn, inode, backing))
+		return 0;
 
-	extfuse_call_init(&call, extfuse_conn_of(inode), FUSE_LOOKUP,
-			  get_node_id(inode));
+	extfuse_call_init(&call, conn, FUSE_LOOKUP, get_node_id(inode));
 	extfuse_call_set_place(&call, &backing->place, inode->i_mode);
 	call.entry = entry;
 	return extfuse_gate(inode, &call, false);
@@ -194,7 +211,7 @@ static noinline int extfuse_revalidate_slowly(struct dentry *entry,
 	return err ?: 1;
 }
 
-static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
+static noinline int extfuse_revalidate(struct dentry *entry, unsigned int flags)
 {
 	struct inode *inode = d_inode_rcu(entry);
 	int err;
@@ -216,6 +233,27 @@ static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
 	if (err != -ECHILD || flags & LOOKUP_RCU)
 		return err;
 	return extfuse_revalidate_slowly(entry, flags);
+}
+
+/* Nearly every call ends here, with no call of its own and no shared write */
+static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
+{
+	struct extfuse_conn *conn = get_fuse_conn_super(entry->d_sb)->extfuse;
+	struct inode *inode = d_inode_rcu(entry);
+	struct extfuse_backing *backing;
+
+	if ((flags & (LOOKUP_RCU | LOOKUP_REVAL)) != LOOKUP_RCU || !inode ||
+	    fuse_is_bad(inode))
+		return extfuse_revalidate(entry, flags);
+
+	backing = extfuse_backing_rcu(inode);
+	if (unlikely(!extfuse_hit_current(entry, backing) ||
+		     READ_ONCE(backing->path.dentry->d_flags) & DCACHE_OP_REVALIDATE ||
+		     !extfuse_hit_skipped(conn, inode, backing)))
+		return extfuse_revalidate(entry, flags);
+
+	extfuse_count_served(conn, FUSE_LOOKUP);
+	return 1;
 }
 
 static noinline int extfuse_screen(const struct dentry *parent,

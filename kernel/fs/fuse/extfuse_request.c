@@ -8,9 +8,6 @@
 #define CREATE_TRACE_POINTS
 #include "extfuse_trace.h"
 
-#define EXTFUSE_ATTR_ALL	(EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | \
-				 EXTFUSE_ATTR_MODE | EXTFUSE_ATTR_NLINK)
-
 /* The input of a user's ioctl is in pages */
 static bool extfuse_is_question(const struct fuse_args *args)
 {
@@ -142,56 +139,6 @@ void extfuse_reply(struct fuse_conn *fc, struct fuse_args *args, ssize_t ret)
 	call.args = args;
 	call.has_reply = ret >= 0;
 	extfuse_run(conn, reply, &call, 0);
-}
-
-static bool extfuse_attr_valid(const struct extfuse_call *call,
-			       const struct extfuse_attr *attr)
-{
-	return call->written == sizeof(*attr) &&
-	       !(attr->valid & ~EXTFUSE_ATTR_ALL) &&
-	       !(attr->mode & ~S_IALLUGO) &&
-	       uid_valid(KUIDT_INIT(attr->uid)) &&
-	       gid_valid(KGIDT_INIT(attr->gid));
-}
-
-/**
- * extfuse_offer() - let the programs send an operation to the backing inode
- * @inode:  the FUSE inode
- * @opcode: the request that the server would get
- * @flags:  EXTFUSE_F_*
- * @place:  the inode's tags
- * @attr:   for FUSE_GETATTR, zeroed room for the attributes to replace
- *
- * Return: EXTFUSE_BACKING, EXTFUSE_SERVER or a negative errno.
- */
-int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
-		  const struct extfuse_place *place, struct extfuse_attr *attr)
-{
-	struct extfuse_conn *conn = extfuse_conn_of(inode);
-	struct extfuse_call call __uninitialized;
-	int verdict;
-
-	if (!READ_ONCE(conn->fc->connected))
-		return -ENOTCONN;
-
-	extfuse_call_init(&call, conn, opcode, get_node_id(inode));
-	extfuse_call_set_place(&call, place, inode->i_mode);
-	call.ctx.flags = flags | EXTFUSE_F_BACKED;
-	call.ctx.mode = extfuse_backing_mode(inode);
-	call.result = attr;
-	call.room = sizeof(*attr);
-
-	verdict = extfuse_run(conn, request, &call, EXTFUSE_SERVER);
-	trace_extfuse_request(conn, &call.ctx, verdict);
-	if (verdict == EXTFUSE_SERVER)
-		return verdict;
-	if (verdict == EXTFUSE_BACKING &&
-	    (!call.has_result || extfuse_attr_valid(&call, attr))) {
-		extfuse_count_served(conn, opcode);
-		return verdict;
-	}
-	extfuse_count_refused(conn, opcode);
-	return extfuse_errno(&call, verdict);
 }
 
 /**

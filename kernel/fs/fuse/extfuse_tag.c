@@ -162,7 +162,8 @@ static struct extfuse_backing *extfuse_locate(struct inode *inode,
 	int err;
 
 	err = extfuse_derive_from(inode, dentry, old->anchor, &place, &ancestry);
-	if (err == -ESTALE && !old->anchor->is_root) {
+	/* It may have been moved out of a graft */
+	if (err == -ESTALE) {
 		root = extfuse_backing_get(d_inode(inode->i_sb->s_root));
 		err = extfuse_derive_from(inode, dentry, root, &place, &ancestry);
 		extfuse_backing_put(root);

@@ -42,6 +42,12 @@ enum extfuse_verdict {
 	EXTFUSE_AGAIN	= 3,	/* ->release(): there is more to free */
 };
 
+/*
+ * Added to a verdict of ->gate(), or on an offer: it holds for any inode with the
+ * same context, until the next control message.
+ */
+#define EXTFUSE_KEEP		0x100
+
 /* extfuse_ctx.flags */
 #define EXTFUSE_F_EXEC		(1U << 0)
 #define EXTFUSE_F_WRITE		(1U << 1)
