@@ -61,6 +61,14 @@ expected<base::unique_fd, int> Binding::Open(uint64_t nodeid, int flags) const {
     return fd;
 }
 
+expected<uint64_t, int> Binding::Find(uint64_t parent, std::string_view name) const {
+    extfuse_find request = {.nodeid = parent, .name = {}};
+    if (name.size() >= sizeof(request.name)) return unexpected(ENAMETOOLONG);
+    name.copy(request.name, name.size());
+    if (ioctl(fuse_fd_, EXTFUSE_IOC_FIND, &request) != 0) return unexpected(errno);
+    return uint64_t{request.nodeid};
+}
+
 expected<void, int> Binding::Fix(uint64_t nodeid) const {
     if (ioctl(fuse_fd_, EXTFUSE_IOC_FIX, &nodeid) != 0) return unexpected(errno);
     return {};

@@ -185,7 +185,8 @@ Result<PrivatePrograms> PrivatePrograms::Load(const std::string& path, const Map
     // Only an older libbpf declares it const.
     const void* value = map ? bpf_map__initial_value(map, &size) : nullptr;
     auto* ops = static_cast<extfuse_ops*>(const_cast<void*>(value));
-    if (ops == nullptr || size != sizeof(*ops)) {
+    // That of version 1 ends with the name.
+    if (ops == nullptr || (size != sizeof(*ops) && size != offsetof(extfuse_ops, offers))) {
         return Error() << path << " does not have exactly one struct extfuse_ops";
     }
     std::string name = base::StringPrintf("%08x%07x", arc4random(), arc4random() >> 4);

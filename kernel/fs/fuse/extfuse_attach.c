@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * ExtFUSE: finding a FUSE inode's backing inode, when the server reports a name.
+ * ExtFUSE: finding a FUSE inode's backing inode, when the server reports a name or
+ * the kernel looks it up by itself.
  */
 
 #include "extfuse_i.h"
@@ -40,43 +41,93 @@ static struct dentry *extfuse_lookup_backing(const struct path *dir,
 	return dentry;
 }
 
-/*
- * Look @name up in the backing directory, with the server's credentials.  The
- * result is the file that the server meant by @inode, and had that name at @seq.
- */
-static struct dentry *extfuse_find_backing(const struct path *dir,
-					   const struct qstr *name,
-					   struct inode *inode,
-					   unsigned int *seq)
+/* Check that @found has @name in @dir, and note its sequence count at that time */
+static bool extfuse_confirm_name(const struct path *dir, const struct qstr *name,
+				 struct inode *inode, struct extfuse_found *found)
 {
-	struct dentry *dentry = extfuse_lookup_backing(dir, name, inode);
-	bool found, same_name;
-
-	if (IS_ERR(dentry))
-		return PTR_ERR(dentry) == -ENOENT ? ERR_PTR(-ESTALE) : dentry;
+	struct dentry *dentry = found->dentry, *again;
+	bool there, same_name;
 
 	spin_lock(&dentry->d_lock);
-	*seq = raw_read_seqcount(&dentry->d_seq);
-	found = !d_unhashed(dentry) && dentry->d_parent == dir->dentry;
-	same_name = found && d_same_name(dentry, dir->dentry, name);
+	found->seq = raw_read_seqcount(&dentry->d_seq);
+	there = !d_unhashed(dentry) && dentry->d_parent == dir->dentry;
+	same_name = there && d_same_name(dentry, dir->dentry, name);
 	spin_unlock(&dentry->d_lock);
+	if (!there || same_name)
+		return there;
 
 	/* Just renamed, or one dentry for two names, as a directory has on FAT */
-	if (found && !same_name) {
-		struct dentry *again = extfuse_lookup_backing(dir, name, inode);
+	again = extfuse_lookup_backing(dir, name, inode);
+	if (IS_ERR(again))
+		return false;
 
-		found = again == dentry &&
-			!read_seqcount_retry(&dentry->d_seq, *seq);
-		if (!IS_ERR(again))
-			dput(again);
-	}
+	dput(again);
+	return again == dentry && !read_seqcount_retry(&dentry->d_seq, found->seq);
+}
 
-	if (found && d_inode(dentry)->i_ino == inode->i_ino &&
+/*
+ * Look @name up in the backing directory, with the server's credentials.  The
+ * result is the file that the server meant by @inode.
+ */
+static int extfuse_find_backing(const struct path *dir, const struct qstr *name,
+				struct inode *inode, struct extfuse_found *found)
+{
+	struct dentry *dentry = extfuse_lookup_backing(dir, name, inode);
+
+	if (IS_ERR(dentry))
+		return PTR_ERR(dentry) == -ENOENT ? -ESTALE : PTR_ERR(dentry);
+
+	found->dentry = dentry;
+	if (extfuse_confirm_name(dir, name, inode, found) &&
+	    d_inode(dentry)->i_ino == inode->i_ino &&
 	    !inode_wrong_type(inode, d_inode(dentry)->i_mode))
-		return dentry;
+		return 0;
 
 	dput(dentry);
-	return ERR_PTR(-ESTALE);
+	return -ESTALE;
+}
+
+/* @place is that of @dir.  With no @anchor, @found is a graft. */
+static int extfuse_attach_at(struct inode *dir, struct extfuse_place place,
+			     const struct extfuse_backing *parent,
+			     struct extfuse_backing *anchor,
+			     const struct qstr *name,
+			     const struct extfuse_found *found,
+			     struct inode *inode, unsigned long *serial)
+{
+	struct path path = { .mnt = parent->path.mnt, .dentry = found->dentry };
+	struct extfuse_ancestry ancestry __uninitialized;
+	struct extfuse_backing *backing;
+	int err;
+
+	err = extfuse_derive(dir, NULL, name, true, &place);
+	if (!err && S_ISDIR(inode->i_mode))
+		err = extfuse_watch_start(extfuse_conn_of(dir), inode,
+					  d_inode(path.dentry));
+	if (err)
+		return err;
+
+	extfuse_ancestry_extend(&ancestry, &parent->ancestry, found->seq,
+				found->stamp);
+	backing = extfuse_backing_alloc(&path, found->seq, anchor, &place,
+					&ancestry);
+	if (!backing)
+		return -ENOMEM;
+
+	*serial = extfuse_next_serial();
+	backing->serial = *serial;
+	return extfuse_backing_install(inode, backing);
+}
+
+/* As extfuse_attach(), for a caller that has the backing dentry in @parent */
+int extfuse_attach_found(struct inode *dir, struct extfuse_backing *parent,
+			 const struct qstr *name,
+			 const struct extfuse_found *found, struct inode *inode,
+			 unsigned long *serial)
+{
+	return extfuse_attach_at(dir, parent->place, parent,
+				 extfuse_anchor_of(parent), name, found, inode,
+				 serial);
 }
 
 /* With @graft, the backing inode is that entry of the backing root, not @name */
@@ -84,12 +135,9 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 			     const struct qstr *graft, struct inode *inode,
 			     unsigned long *serial)
 {
-	struct extfuse_backing *parent, *backing;
-	struct extfuse_ancestry ancestry;
-	u64 now = extfuse_stamp();
+	struct extfuse_found found = { .stamp = extfuse_stamp() };
+	struct extfuse_backing *parent;
 	struct extfuse_place place;
-	struct path path;
-	unsigned int seq;
 	int err;
 
 	parent = extfuse_backing_placed(dir);
@@ -101,35 +149,13 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 		parent = extfuse_backing_get(d_inode(dir->i_sb->s_root));
 	}
 
-	path.mnt = parent->path.mnt;
-	path.dentry = extfuse_find_backing(&parent->path, graft ?: name, inode,
-					   &seq);
-	err = PTR_ERR_OR_ZERO(path.dentry);
-	if (err)
-		goto out_parent;
-
-	err = extfuse_derive(dir, NULL, name, true, &place);
-	if (!err && S_ISDIR(inode->i_mode))
-		err = extfuse_watch_start(extfuse_conn_of(dir), inode,
-					  d_inode(path.dentry));
-	if (err)
-		goto out_dentry;
-
-	err = -ENOMEM;
-	extfuse_ancestry_extend(&ancestry, &parent->ancestry, seq, now);
-	backing = extfuse_backing_alloc(&path, seq,
+	err = extfuse_find_backing(&parent->path, graft ?: name, inode, &found);
+	if (!err) {
+		err = extfuse_attach_at(dir, place, parent,
 					graft ? NULL : extfuse_anchor_of(parent),
-					&place, &ancestry);
-	if (!backing)
-		goto out_dentry;
-
-	*serial = extfuse_next_serial();
-	backing->serial = *serial;
-	err = extfuse_backing_install(inode, backing);
-
-out_dentry:
-	dput(path.dentry);
-out_parent:
+					name, &found, inode, serial);
+		dput(found.dentry);
+	}
 	extfuse_backing_put(parent);
 	return err;
 }
@@ -145,11 +171,17 @@ static noinline int extfuse_attach_renamed(struct inode *dir,
 {
 	char buf[NAME_MAX + 1];
 	struct qstr backing_name = QSTR_INIT(buf, 0);
+	struct extfuse_place place;
 	struct extfuse_call call;
 	ssize_t len;
 
+	len = extfuse_get_place(dir, true, &place);
+	if (len)
+		return len;
+
 	extfuse_call_init(&call, extfuse_conn_of(dir), FUSE_LOOKUP,
 			  get_node_id(inode));
+	call.ctx.parent_tag = place.tag;
 	call.name = name;
 	len = extfuse_ask(inode, EXTFUSE_ASK_NAME, &call, buf, NAME_MAX);
 	if (len <= 0)
@@ -180,7 +212,150 @@ int extfuse_attach(struct inode *dir, const struct qstr *name,
 {
 	int err = extfuse_attach_as(dir, name, NULL, inode, serial);
 
-	if (err == -ESTALE)
+	if (err == -ESTALE && !extfuse_is_own(inode))
 		err = extfuse_attach_renamed(dir, name, inode, serial);
+	return err;
+}
+
+/* The VFS looks at the inode itself to see who owns a file */
+static void extfuse_show_owner(struct inode *inode)
+{
+	struct extfuse_attr attr = {};
+
+	if (extfuse_offer(inode, FUSE_GETATTR, 0, &attr) != EXTFUSE_BACKING)
+		return;
+
+	if (attr.valid & EXTFUSE_ATTR_UID)
+		inode->i_uid = KUIDT_INIT(attr.uid);
+	if (attr.valid & EXTFUSE_ATTR_GID)
+		inode->i_gid = KGIDT_INIT(attr.gid);
+	if (attr.valid & EXTFUSE_ATTR_MODE)
+		inode->i_mode = (inode->i_mode & S_IFMT) | (attr.mode & ~S_ISVTX);
+}
+
+/* Get an attached inode for @found without the server */
+struct inode *extfuse_attach_own(struct inode *dir, struct extfuse_backing *parent,
+				 const struct qstr *name,
+				 const struct extfuse_found *found,
+				 unsigned long *serial)
+{
+	struct path path = { .mnt = parent->path.mnt, .dentry = found->dentry };
+	const struct cred *old_cred;
+	struct inode *inode;
+	bool is_new;
+	int err;
+
+	inode = extfuse_unpark(dir->i_sb, d_inode(path.dentry), name);
+	is_new = !inode;
+	if (is_new) {
+		old_cred = extfuse_act_as_server(dir);
+		inode = extfuse_own_inode(dir->i_sb, &path);
+		revert_creds(old_cred);
+		if (IS_ERR(inode))
+			return inode;
+	}
+
+	err = extfuse_attach_found(dir, parent, name, found, inode, serial);
+	if (err) {
+		iput(inode);
+		return ERR_PTR(err);
+	}
+	if (is_new)
+		extfuse_show_owner(inode);
+	return inode;
+}
+
+/* Consumes @inode, which the server has found and which has just been attached */
+struct inode *extfuse_prefer_parked(struct inode *dir, const struct qstr *name,
+				    struct inode *inode, unsigned long *serial)
+{
+	struct dentry *dentry = get_fuse_inode(inode)->extfuse_dentry;
+	struct inode *parked = extfuse_unpark(dir->i_sb, d_inode(dentry), name);
+	unsigned long parked_serial;
+
+	if (parked && parked != inode &&
+	    !extfuse_attach(dir, name, parked, &parked_serial)) {
+		*serial = parked_serial;
+		swap(inode, parked);
+	}
+	iput(parked);
+	return inode;
+}
+
+static int extfuse_lookup_in(struct inode *dir, struct extfuse_backing *parent,
+			     struct dentry *entry, unsigned int flags, u64 stamp,
+			     struct inode **inode, unsigned long *time)
+{
+	struct extfuse_found found = { .stamp = stamp };
+	const struct qstr *name = &entry->d_name;
+	const struct cred *old_cred;
+	unsigned int d_flags;
+	int verdict, err = 0;
+
+	verdict = extfuse_offer_name(dir, parent, entry, FUSE_LOOKUP, 0, 0, NULL);
+	if (verdict <= EXTFUSE_SERVER)
+		return verdict ?: EXTFUSE_DECLINED;
+
+	old_cred = extfuse_act_as_server(dir);
+	found.dentry = lookup_one_unlocked(extfuse_idmap_of(&parent->path),
+					   name->name, parent->path.dentry,
+					   name->len);
+	revert_creds(old_cred);
+	if (IS_ERR(found.dentry))
+		return PTR_ERR(found.dentry);
+
+	/* Pairs with __d_set_inode_and_type(), since the directory is not locked */
+	d_flags = smp_load_acquire(&found.dentry->d_flags);
+	if (d_flags_negative(d_flags)) {
+		if (verdict == EXTFUSE_IF_FOUND)
+			err = EXTFUSE_DECLINED;
+		else if (flags & (LOOKUP_CREATE | LOOKUP_RENAME_TARGET) &&
+			 IS_CASEFOLDED(d_inode(parent->path.dentry)) &&
+			 d_unhashed(found.dentry))
+			extfuse_miss_save(dir, dget(found.dentry), *time);
+	} else if (d_flags & DCACHE_MANAGED_DENTRY) {
+		/* What a mount point looks like is for the server to say */
+		err = EXTFUSE_DECLINED;
+	} else if (!extfuse_confirm_name(&parent->path, name, dir, &found)) {
+		err = -ESTALE;
+	} else {
+		*inode = extfuse_attach_own(dir, parent, name, &found, time);
+		err = PTR_ERR_OR_ZERO(*inode);
+	}
+	dput(found.dentry);
+	return err;
+}
+
+/**
+ * extfuse_lookup_own() - look a name up without the server, if the programs agree
+ * @dir:   the FUSE directory
+ * @entry: the name
+ * @flags: LOOKUP_*
+ * @inode: on success, the attached inode, or NULL for a miss
+ * @time:  the directory's version on entry, and the value for d_time on success
+ *
+ * Return: 0, EXTFUSE_DECLINED, -ESTALE after a race, or another error.
+ */
+int extfuse_lookup_own(struct inode *dir, struct dentry *entry,
+		       unsigned int flags, struct inode **inode,
+		       unsigned long *time)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(dir);
+	struct extfuse_backing *parent;
+	u64 stamp = extfuse_stamp();
+	int err;
+
+	*inode = NULL;
+	if (!extfuse_offers(conn, FUSE_LOOKUP))
+		return EXTFUSE_DECLINED;
+
+	parent = extfuse_backing_placed(dir);
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+
+	err = extfuse_lookup_in(dir, parent, entry, flags, stamp, inode, time);
+	extfuse_backing_put(parent);
+	if (!err)
+		extfuse_count_served(conn, FUSE_LOOKUP);
 	return err;
 }

@@ -34,20 +34,27 @@ static int extfuse_has_nodeid(struct inode *inode, void *nodeid)
 }
 
 /*
- * Unlike fuse_ilookup(), this takes no global lock, and does not wait for an
- * inode that is being evicted, which may itself be waiting for the server.
+ * Under rcu_read_lock().  Unlike fuse_ilookup(), this takes no global lock, and
+ * does not wait for an inode that is being evicted, which may itself be waiting
+ * for the server.
  */
+struct inode *extfuse_find_node(struct super_block *sb, u64 nodeid)
+{
+	struct inode *inode;
+
+	inode = find_inode_rcu(sb, nodeid, extfuse_has_nodeid, &nodeid);
+	/* A new inode may not have been through extfuse_init_inode() */
+	return !inode || smp_load_acquire(&inode->i_state) & I_NEW ? NULL : inode;
+}
+
 struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
 						u64 nodeid)
 {
 	struct inode *inode;
 
 	guard(rcu)();
-	inode = find_inode_rcu(sb, nodeid, extfuse_has_nodeid, &nodeid);
-	/* A new inode may not have been through extfuse_init_inode() */
-	if (!inode || smp_load_acquire(&inode->i_state) & I_NEW)
-		return NULL;
-	return extfuse_backing_get(inode);
+	inode = extfuse_find_node(sb, nodeid);
+	return inode ? extfuse_backing_get(inode) : NULL;
 }
 
 void extfuse_backing_put(struct extfuse_backing *backing)

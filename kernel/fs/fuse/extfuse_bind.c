@@ -59,6 +59,13 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 	if (err)
 		return err;
 
+	/* Their ids would need mapping, and their locks are of our own classes */
+	if (is_idmapped_mnt(dir->mnt) || backing_sb->s_type == root->i_sb->s_type)
+		conn->offers &= ~EXTFUSE_OFFERS_CHANGING;
+	/* It would replace the entries of the kernel's own inodes */
+	if (extfuse_offers_nodes(conn))
+		fc->do_readdirplus = 0;
+
 	conn->backed = true;
 	conn->gate_decides = conn->gated && !fc->default_permissions;
 	conn->wb_err = errseq_sample(&backing_sb->s_wb_err);
@@ -110,6 +117,10 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	err = extfuse_ops_get(conn, bind->name);
 	if (err)
 		goto out_put;
+
+	/* An earlier server expects to see every name and every change */
+	if (bind->version < 2 || !(bind->flags & EXTFUSE_BIND_BACKING))
+		conn->offers = 0;
 
 	if (bind->flags & EXTFUSE_BIND_BACKING)
 		err = extfuse_bind_backing(conn, root, bind);

@@ -41,6 +41,7 @@ int extfuse_ops_get(struct extfuse_conn *conn, const char *name)
 		return -ENOENT;
 
 	conn->version = reg->ops->version;
+	conn->offers = reg->ops->offers;
 	conn->gated = reg->ops->gate;
 	rcu_assign_pointer(conn->ops, reg->ops);
 	list_add(&conn->entry, &extfuse_conns);
@@ -101,6 +102,38 @@ int extfuse_read_name(const struct extfuse_call *call, u32 offset, void *buf,
 			    size);
 }
 
+/*
+ * Of the path from the directory whose tag the name inherits, the first name.  A
+ * rename that races with this can make it any name on the way.
+ */
+static int extfuse_read_branch(const struct extfuse_call *call, u32 offset,
+			       void *buf, u32 size)
+{
+	const struct extfuse_backing *dir = call->dir;
+	struct dentry *dentry;
+	unsigned int depth;
+
+	if (!dir || !(dir->place.tag.flags & EXTFUSE_TAG_INHERIT) ||
+	    dir->place.depth >= EXTFUSE_MAX_BRANCH)
+		return -ENODATA;
+	if (!dir->place.depth)
+		return extfuse_read_name(call, offset, buf, size);
+
+	/* The backing tree has neither a graft's name nor what is above it */
+	dentry = dir->path.dentry;
+	for (depth = dir->place.depth; ; depth--) {
+		if (!dir->anchor || dentry == dir->anchor->path.dentry)
+			return -ENODATA;
+		if (depth == 1)
+			break;
+		dentry = READ_ONCE(dentry->d_parent);
+	}
+
+	guard(spinlock)(&dentry->d_lock);
+	return extfuse_copy(dentry->d_name.name, dentry->d_name.len, offset, buf,
+			    size);
+}
+
 static int extfuse_read_in(const struct extfuse_call *call, u32 i, u32 offset,
 			   void *buf, u32 size)
 {
@@ -131,6 +164,8 @@ static int extfuse_read(const struct extfuse_call *call, u32 source, u32 offset,
 	switch (source) {
 	case EXTFUSE_SRC_NAME:
 		return extfuse_read_name(call, offset, buf, size);
+	case EXTFUSE_SRC_BRANCH:
+		return extfuse_read_branch(call, offset, buf, size);
 	case EXTFUSE_SRC_MESSAGE:
 		if (!call->control)
 			return -ENODATA;
@@ -292,6 +327,12 @@ static int extfuse_ops_init_member(const struct btf_type *t,
 	case offsetof(struct extfuse_ops, name):
 		if (strscpy_pad(ops->name, uops->name, sizeof(ops->name)) <= 0)
 			return -EINVAL;
+		return 1;
+	case offsetof(struct extfuse_ops, offers):
+		if (uops->offers & ~(EXTFUSE_OFFERS_READING | EXTFUSE_OFFERS_CHANGING) ||
+		    (uops->offers && uops->version < 2))
+			return -EINVAL;
+		ops->offers = uops->offers;
 		return 1;
 	default:
 		return 0;

@@ -102,6 +102,46 @@ static inline ssize_t extfuse_getxattr(const struct path *path,
 }
 #endif
 
+#if EXTFUSE_SINCE(6, 2)
+#define extfuse_default_acl(inode)	get_inode_acl(inode, ACL_TYPE_DEFAULT)
+
+static inline int extfuse_set_default_acl(const struct path *path,
+					  const void *value, size_t size)
+{
+	struct posix_acl *acl = posix_acl_from_xattr(&init_user_ns, value, size);
+	int err;
+
+	if (IS_ERR(acl))
+		return PTR_ERR(acl);
+
+	err = vfs_set_acl(extfuse_idmap_of(path), path->dentry,
+			  XATTR_NAME_POSIX_ACL_DEFAULT, acl);
+	posix_acl_release(acl);
+	return err;
+}
+#else
+#define extfuse_default_acl(inode)	get_acl(inode, ACL_TYPE_DEFAULT)
+
+static inline int extfuse_set_default_acl(const struct path *path,
+					  const void *value, size_t size)
+{
+	return vfs_setxattr(extfuse_idmap_of(path), path->dentry,
+			    XATTR_NAME_POSIX_ACL_DEFAULT, value, size, 0);
+}
+#endif
+
+static inline void extfuse_set_rename_idmap(struct renamedata *rd,
+					    struct mnt_idmap *idmap)
+{
+#if EXTFUSE_SINCE(6, 3)
+	rd->old_mnt_idmap = idmap;
+	rd->new_mnt_idmap = idmap;
+#else
+	rd->old_mnt_userns = idmap;
+	rd->new_mnt_userns = idmap;
+#endif
+}
+
 #if EXTFUSE_SINCE(6, 12)
 #define extfuse_allows_idmap(sb)	(!((sb)->s_iflags & SB_I_NOIDMAP))
 #else
@@ -275,6 +315,23 @@ static inline struct fuse_file *extfuse_fuse_file_alloc(struct fuse_mount *fm)
 	choosing = alloc;
 	return __same_type(&fuse_file_alloc, plain) ? plain(fm) :
 						      choosing(fm, false);
+}
+
+/* Later stable releases also take a count of evictions, which can be left out */
+static inline struct inode *extfuse_fuse_iget(struct super_block *sb, u64 nodeid,
+					      struct fuse_attr *attr)
+{
+	struct inode *(*plain)(struct super_block *sb, u64 nodeid, int generation,
+			       struct fuse_attr *attr, u64 valid, u64 version);
+	struct inode *(*counting)(struct super_block *sb, u64 nodeid,
+				  int generation, struct fuse_attr *attr,
+				  u64 valid, u64 version, u64 evict_ctr);
+	void *iget = fuse_iget;
+
+	plain = iget;
+	counting = iget;
+	return __same_type(&fuse_iget, plain) ? plain(sb, nodeid, 0, attr, 0, 0) :
+			counting(sb, nodeid, 0, attr, 0, 0, 0);
 }
 
 static inline int extfuse_lookup_name(struct inode *dir,

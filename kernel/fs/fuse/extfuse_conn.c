@@ -39,8 +39,10 @@ static void extfuse_conn_free(struct rcu_head *rcu)
 	struct extfuse_conn *conn = container_of(rcu, typeof(*conn), rcu);
 	int cpu;
 
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
 		put_cred(per_cpu_ptr(conn->cpu, cpu)->cred);
+		put_cred(per_cpu_ptr(conn->cpu, cpu)->maker);
+	}
 	free_percpu(conn->cpu);
 	kfree(conn);
 }
@@ -65,6 +67,34 @@ int extfuse_conn_take_creds(struct extfuse_conn *conn)
 		per_cpu_ptr(conn->cpu, cpu)->cred = cred;
 	}
 	return 0;
+}
+
+/*
+ * Get the server's credentials with another fsuid and fsgid, so that a file is
+ * made and charged as its owner's from the start.  The caller acts as the server.
+ */
+const struct cred *extfuse_conn_maker(struct extfuse_conn *conn, kuid_t uid,
+				      kgid_t gid)
+{
+	const struct cred *last;
+	struct cred *new;
+
+	preempt_disable();
+	last = this_cpu_read(conn->cpu->maker);
+	last = last && uid_eq(last->fsuid, uid) && gid_eq(last->fsgid, gid) ?
+		get_cred(last) : NULL;
+	preempt_enable();
+	if (last)
+		return last;
+
+	new = prepare_creds();
+	if (!new)
+		return NULL;
+
+	new->fsuid = uid;
+	new->fsgid = gid;
+	put_cred(this_cpu_xchg(conn->cpu->maker, get_cred(new)));
+	return new;
 }
 
 /* For extfuse_recall() */

@@ -18,6 +18,7 @@ struct file_operations extfuse_file_operations __ro_after_init;
 struct file_operations extfuse_dir_operations __ro_after_init;
 static struct file_operations extfuse_backed_operations __ro_after_init;
 static struct file_operations extfuse_backed_dir_operations __ro_after_init;
+static struct file_operations extfuse_listed_dir_operations __ro_after_init;
 
 static int extfuse_count_backed_open(struct inode *inode)
 {
@@ -61,9 +62,21 @@ static int extfuse_server_release(struct inode *inode, struct file *file)
 	return fuse_file_operations.release(inode, file);
 }
 
+/* Requests in the background go past the hook that would change their node id */
+static int extfuse_open_served(const struct file_operations *fops,
+			       struct inode *inode, struct file *file)
+{
+	struct inode *node = extfuse_server_inode(inode);
+	int err = PTR_ERR_OR_ZERO(node) ?: fops->open(inode, file);
+
+	if (!err)
+		((struct fuse_file *)file->private_data)->nodeid = get_node_id(node);
+	return err;
+}
+
 static int extfuse_server_open(struct inode *inode, struct file *file)
 {
-	int err = fuse_file_operations.open(inode, file);
+	int err = extfuse_open_served(&fuse_file_operations, inode, file);
 	struct fuse_file *ff = file->private_data;
 
 	if (err || ff->open_flags & FOPEN_DIRECT_IO)
@@ -228,7 +241,8 @@ static int extfuse_fsync(struct file *file, loff_t start, loff_t end,
 	const struct cred *old_cred;
 	int err;
 
-	extfuse_served(file, FUSE_FSYNC);
+	extfuse_served(file, S_ISDIR(file_inode(file)->i_mode) ? FUSE_FSYNCDIR :
+								 FUSE_FSYNC);
 	old_cred = extfuse_act_as_server(file_inode(file));
 	err = vfs_fsync_range(extfuse_backing_file(file), start, end, datasync);
 	revert_creds(old_cred);
@@ -274,7 +288,10 @@ static int extfuse_dir_open(struct inode *inode, struct file *file)
 	struct fuse_file *ff;
 
 	if (err == EXTFUSE_SERVER)
-		return fuse_dir_operations.open(inode, file);
+		return extfuse_open_served(&fuse_dir_operations, inode, file);
+	/* Once for each open, since the server may have other positions */
+	if (err > 0)
+		err = extfuse_offer_if_wanted(inode, FUSE_READDIR, EXTFUSE_F_READ);
 	if (err < 0)
 		return err;
 
@@ -285,13 +302,14 @@ static int extfuse_dir_open(struct inode *inode, struct file *file)
 	ff->nodeid = get_node_id(inode);
 	ff->open_flags = FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;
 	file->private_data = ff;
-	replace_fops(file, &extfuse_backed_dir_operations);
+	replace_fops(file, err == EXTFUSE_BACKING ? &extfuse_listed_dir_operations :
+						    &extfuse_backed_dir_operations);
 	return 0;
 }
 
 static int extfuse_dir_release(struct inode *inode, struct file *file)
 {
-	/* See extfuse_dir_flock() */
+	/* See extfuse_backing_dir() */
 	if (extfuse_backing_file(file))
 		fput(extfuse_backing_file(file));
 
@@ -327,6 +345,8 @@ static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 	if (err)
 		return err;
 
+	if (file->f_op == &extfuse_listed_dir_operations)
+		return extfuse_list(file, ctx);
 	if (!extfuse_listing_get(dir))
 		return extfuse_readdir_uncached(file, ctx);
 
@@ -341,6 +361,19 @@ static int extfuse_readdir(struct file *file, struct dir_context *ctx)
 	    ff->readdir.cache_off && PAGE_ALIGNED(ff->readdir.cache_off))
 		return extfuse_readdir_uncached(file, ctx);
 	return err;
+}
+
+static int extfuse_dir_fsync(struct file *file, loff_t start, loff_t end,
+			     int datasync)
+{
+	int verdict = extfuse_offer_if_wanted(file_inode(file), FUSE_FSYNCDIR, 0);
+
+	if (verdict == EXTFUSE_SERVER)
+		return fuse_dir_operations.fsync(file, start, end, datasync);
+	if (verdict < 0)
+		return verdict;
+	return PTR_ERR_OR_ZERO(extfuse_backing_dir(file)) ?:
+	       extfuse_fsync(file, start, end, datasync);
 }
 
 void __init extfuse_file_init(void)
@@ -369,5 +402,7 @@ void __init extfuse_file_init(void)
 	extfuse_dir_operations.iterate_shared = extfuse_readdir;
 	extfuse_dir_operations.flock = extfuse_dir_flock;
 	extfuse_dir_operations.release = extfuse_dir_release;
+	extfuse_dir_operations.fsync = extfuse_dir_fsync;
 	extfuse_backed_dir_operations = extfuse_dir_operations;
+	extfuse_listed_dir_operations = extfuse_dir_operations;
 }

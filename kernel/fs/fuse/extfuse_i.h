@@ -19,10 +19,29 @@ DECLARE_TRACEPOINT(extfuse_gate);
 #define EXTFUSE_MAX_DEPTH	20
 #define EXTFUSE_SCREENED_SETS	64
 #define EXTFUSE_KEPT_BITS	6
+/* Levels that EXTFUSE_SRC_BRANCH climbs */
+#define EXTFUSE_MAX_BRANCH	64
+
+#define EXTFUSE_OFFERS_READING	(EXTFUSE_OFFER(FUSE_LOOKUP) |		\
+				 EXTFUSE_OFFER(FUSE_READDIR) |		\
+				 EXTFUSE_OFFER(FUSE_FSYNCDIR) |		\
+				 EXTFUSE_OFFER(FUSE_STATFS))
+#define EXTFUSE_OFFERS_CHANGING	(EXTFUSE_OFFER(FUSE_MKNOD) |		\
+				 EXTFUSE_OFFER(FUSE_MKDIR) |		\
+				 EXTFUSE_OFFER(FUSE_UNLINK) |		\
+				 EXTFUSE_OFFER(FUSE_RMDIR) |		\
+				 EXTFUSE_OFFER(FUSE_RENAME) |		\
+				 EXTFUSE_OFFER(FUSE_SETATTR) |		\
+				 EXTFUSE_OFFER(FUSE_FALLOCATE))
+
+/* In place of zero or an errno: nothing was done, and the server is to do it */
+#define EXTFUSE_DECLINED	1
 
 struct extfuse_place {
 	struct extfuse_tag tag;
 	struct extfuse_tag parent_tag;
+	/* Levels below the directory from which @tag is inherited, if it is */
+	unsigned int depth;
 };
 
 /* A verdict with EXTFUSE_KEEP, and all that it can rest on */
@@ -41,6 +60,8 @@ struct extfuse_cpu {
 	struct extfuse_kept kept[1 << EXTFUSE_KEPT_BITS][2];
 	/* A copy of the server's credentials, whose use counts references */
 	const struct cred *cred;
+	/* Another, with the fsuid and fsgid of the last file that was made */
+	const struct cred *maker;
 	/* See extfuse_d_hash().  In pairs, so that two names of a path can collide. */
 	unsigned long screened[EXTFUSE_SCREENED_SETS][2];
 	u64 served[EXTFUSE_OPCODES];
@@ -59,6 +80,8 @@ struct extfuse_conn {
 	atomic64_t generation;
 	/* The programs' EXTFUSE_VERSION */
 	u32 version;
+	/* Those of their offers that this connection can make */
+	u64 offers;
 	bool gated;
 	/* Gated, and with no check of FUSE's own on a directory search */
 	bool gate_decides;
@@ -82,6 +105,9 @@ struct extfuse_conn {
 	struct xarray watchers;
 	struct delayed_work rejudge_soon;
 	struct delayed_work rejudge_later;
+
+	/* Counts up from EXTFUSE_FIRST_OWN_NODE */
+	atomic64_t own_nodes;
 
 	/* The last writeback error of the backing file system that was passed on */
 	errseq_t wb_err;
@@ -128,6 +154,8 @@ struct extfuse_call {
 	/* The name is @entry's, or else @name */
 	struct dentry *entry;
 	const struct qstr *name;
+	/* In an offer on a name, the directory */
+	const struct extfuse_backing *dir;
 	const struct extfuse_control *control;
 	const struct fuse_args *args;
 	/* Where bpf_extfuse_write() puts up to @room bytes */
@@ -147,6 +175,29 @@ struct extfuse_call {
 static inline struct extfuse_conn *extfuse_conn_of(struct inode *inode)
 {
 	return get_fuse_conn(inode)->extfuse;
+}
+
+static inline bool extfuse_offers(const struct extfuse_conn *conn, u32 opcode)
+{
+	return conn->offers & EXTFUSE_OFFER(opcode);
+}
+
+static inline bool extfuse_offers_nodes(const struct extfuse_conn *conn)
+{
+	return conn->offers & (EXTFUSE_OFFER(FUSE_LOOKUP) |
+			       EXTFUSE_OFFER(FUSE_MKNOD) | EXTFUSE_OFFER(FUSE_MKDIR));
+}
+
+static inline bool extfuse_is_own_node(u64 nodeid)
+{
+	return nodeid >= EXTFUSE_FIRST_OWN_NODE;
+}
+
+/* Whether the kernel made @inode without the server */
+static inline bool extfuse_is_own(struct inode *inode)
+{
+	return extfuse_offers_nodes(extfuse_conn_of(inode)) &&
+	       extfuse_is_own_node(get_node_id(inode));
 }
 
 static inline const struct cred *extfuse_server_cred(struct inode *inode)
@@ -232,9 +283,11 @@ static inline u64 extfuse_stamp(void)
 	       read_seqbegin(&rename_lock);
 }
 
+/* The shortest readers use rcu_read_lock_sched(), which takes no call */
 static inline struct extfuse_backing *extfuse_backing_rcu(struct inode *inode)
 {
-	return rcu_dereference(get_fuse_inode(inode)->extfuse_backing);
+	return rcu_dereference_check(get_fuse_inode(inode)->extfuse_backing,
+				     rcu_read_lock_sched_held());
 }
 
 static inline struct extfuse_backing *
@@ -370,6 +423,8 @@ static inline struct file *extfuse_backing_file(struct file *file)
 struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc);
 void extfuse_conn_put(struct extfuse_conn *conn);
 int extfuse_conn_take_creds(struct extfuse_conn *conn);
+const struct cred *extfuse_conn_maker(struct extfuse_conn *conn, kuid_t uid,
+				      kgid_t gid);
 void extfuse_conn_keep(struct extfuse_conn *conn,
 		       const struct extfuse_call *call, int verdict);
 void extfuse_conn_forget(struct extfuse_conn *conn);
@@ -378,6 +433,7 @@ void extfuse_conn_rejudge_soon(struct extfuse_conn *conn);
 /* extfuse_backing.c */
 unsigned long extfuse_next_serial(void);
 struct extfuse_backing *extfuse_backing_get(struct inode *inode);
+struct inode *extfuse_find_node(struct super_block *sb, u64 nodeid);
 struct extfuse_backing *extfuse_backing_of_node(struct super_block *sb,
 						u64 nodeid);
 void extfuse_backing_put(struct extfuse_backing *backing);
@@ -405,9 +461,9 @@ static inline struct extfuse_backing *extfuse_borrow_path(struct inode *inode,
 {
 	struct extfuse_backing *backing;
 
-	rcu_read_lock();
+	rcu_read_lock_sched();
 	*path = extfuse_backing_rcu(inode)->path;
-	rcu_read_unlock();
+	rcu_read_unlock_sched();
 	if (likely(path->dentry == get_fuse_inode(inode)->extfuse_dentry))
 		return NULL;
 
@@ -446,9 +502,20 @@ static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
 }
 
 /* extfuse_serve.c */
+int extfuse_read_attr(const struct path *path, struct fuse_attr_out *out);
 bool extfuse_is_backable(const struct fuse_args *args);
 bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
 			  ssize_t *ret);
+
+/* extfuse_node.c */
+struct inode *extfuse_own_inode(struct super_block *sb, const struct path *path);
+struct inode *extfuse_server_inode(struct inode *inode);
+bool extfuse_is_introduction(const struct fuse_args *args);
+int extfuse_name_nodes(struct super_block *sb, struct fuse_args *args);
+void extfuse_park(struct inode *inode, const struct qstr *name);
+struct inode *extfuse_unpark(struct super_block *sb, struct inode *backing_inode,
+			     const struct qstr *name);
+void extfuse_node_evict(struct inode *inode);
 
 /* extfuse_request.c */
 ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
@@ -490,6 +557,10 @@ static inline int extfuse_check_fixed(struct inode *inode, bool may_block)
 /* extfuse_offer.c */
 int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 		  struct extfuse_attr *attr);
+int extfuse_offer_if_wanted(struct inode *inode, u32 opcode, u32 flags);
+int extfuse_offer_name(struct inode *dir, const struct extfuse_backing *parent,
+		       struct dentry *entry, u32 opcode, u32 flags, umode_t mode,
+		       void *result);
 
 /* extfuse_gate.c */
 int extfuse_gate(struct inode *inode, struct extfuse_call *call,
@@ -516,6 +587,18 @@ extfuse_gate_skipped(struct extfuse_conn *conn, const struct extfuse_tag *tag,
 
 /* Layer 4: keeping up with the backing tree */
 
+/* A listing of a backing directory.  It does not change once it is set. */
+struct extfuse_snapshot {
+	refcount_t count;
+	/* The directory's, and one that no other snapshot has */
+	unsigned long version;
+	u64 serial;
+	/* Bytes of @entries.  Zero if the directory is too large to keep. */
+	size_t size;
+	/* Of struct fuse_dirent */
+	char entries[] __aligned(8);
+};
+
 /* extfuse_watch.c */
 int extfuse_watch_init(void);
 void extfuse_watch_cleanup(void);
@@ -526,6 +609,13 @@ struct fsnotify_mark *extfuse_watch_mark(struct inode *dir);
 unsigned long extfuse_dir_version(struct inode *dir);
 bool extfuse_listing_get(struct inode *dir);
 void extfuse_listing_put(struct inode *dir);
+void extfuse_miss_save(struct inode *dir, struct dentry *miss,
+		       unsigned long version);
+struct dentry *extfuse_miss_take(struct inode *dir, const struct qstr *name);
+struct extfuse_snapshot *extfuse_snapshot_get(struct inode *dir);
+void extfuse_snapshot_put(struct extfuse_snapshot *snapshot);
+void extfuse_snapshot_set(struct inode *dir, struct extfuse_snapshot *snapshot);
+bool extfuse_listed_before(struct inode *dir, unsigned long version);
 void extfuse_prune_work(struct work_struct *work);
 
 /* extfuse_watchers.c */
@@ -542,11 +632,36 @@ int extfuse_attach_root(struct extfuse_conn *conn, struct inode *root,
 int extfuse_attach(struct inode *dir, const struct qstr *name,
 		   struct inode *inode, unsigned long *serial);
 
+/* A backing dentry that had its name at @seq, at some time since @stamp */
+struct extfuse_found {
+	struct dentry *dentry;
+	unsigned int seq;
+	u64 stamp;
+};
+
+int extfuse_attach_found(struct inode *dir, struct extfuse_backing *parent,
+			 const struct qstr *name,
+			 const struct extfuse_found *found, struct inode *inode,
+			 unsigned long *serial);
+struct inode *extfuse_attach_own(struct inode *dir, struct extfuse_backing *parent,
+				 const struct qstr *name,
+				 const struct extfuse_found *found,
+				 unsigned long *serial);
+int extfuse_lookup_own(struct inode *dir, struct dentry *entry,
+		       unsigned int flags, struct inode **inode,
+		       unsigned long *time);
+struct inode *extfuse_prefer_parked(struct inode *dir, const struct qstr *name,
+				    struct inode *inode, unsigned long *serial);
+
 /* Layer 5: the operations that the VFS calls */
 
 /* extfuse_io.c */
 void extfuse_io_init(struct file_operations *backed);
 void extfuse_served(struct file *file, u32 opcode);
+
+/* extfuse_list.c */
+struct file *extfuse_backing_dir(struct file *file);
+int extfuse_list(struct file *file, struct dir_context *ctx);
 
 /* extfuse_lock.c */
 int extfuse_lock(struct file *file, int cmd, struct file_lock *fl);
@@ -562,8 +677,17 @@ void extfuse_file_init(void);
 void extfuse_namei_init(void);
 void extfuse_namei_bind(struct dentry *root);
 void extfuse_entry_attached(struct dentry *entry, unsigned long serial);
+void extfuse_entry_keep(struct dentry *entry);
 struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 			      unsigned int flags);
+
+/* extfuse_change.c.  Each can return EXTFUSE_DECLINED. */
+int extfuse_make(struct inode *dir, struct dentry *entry, umode_t mode);
+int extfuse_remove(struct inode *dir, struct dentry *entry, u32 opcode);
+int extfuse_move(struct inode *olddir, struct dentry *oldent,
+		 struct inode *newdir, struct dentry *newent, unsigned int flags);
+int extfuse_change_attr(struct mnt_idmap *idmap, struct dentry *entry,
+			struct iattr *attr, u32 flags);
 
 /* extfuse_inode.c */
 void extfuse_inode_init(void);

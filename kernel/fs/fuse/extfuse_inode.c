@@ -2,8 +2,8 @@
 /*
  * ExtFUSE: inode operations on a connection with backing inodes.
  *
- * Each passes the gate and then calls FUSE's own, so that other connections
- * neither change nor pay.
+ * Each passes the gate, and then calls FUSE's own unless the programs send it to
+ * the backing tree.  So other connections neither change nor pay.
  */
 
 #include "extfuse_i.h"
@@ -38,6 +38,15 @@ static int extfuse_gate_access(struct inode *inode, int mask)
 	return err;
 }
 
+/* Each hard link that the kernel looks up gets an inode, with its own cached mode */
+static bool extfuse_may_have_twins(struct inode *inode)
+{
+	struct dentry *dentry = get_fuse_inode(inode)->extfuse_dentry;
+
+	return !S_ISDIR(inode->i_mode) && dentry && d_inode(dentry)->i_nlink > 1 &&
+	       extfuse_offers_nodes(extfuse_conn_of(inode));
+}
+
 static noinline int extfuse_check_access(struct mnt_idmap *idmap,
 					 struct inode *inode, int mask)
 {
@@ -61,8 +70,11 @@ static noinline int extfuse_check_access(struct mnt_idmap *idmap,
 			return err;
 	}
 
-	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode)))
+	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode))) {
+		if (extfuse_may_have_twins(inode))
+			fuse_invalidate_attr(inode);
 		return fuse_common_inode_operations.permission(idmap, inode, mask);
+	}
 
 	if (mask & (MAY_ACCESS | MAY_CHDIR))
 		extfuse_count_served(fc->extfuse, FUSE_ACCESS);
@@ -166,18 +178,53 @@ static int extfuse_setattr(struct mnt_idmap *idmap, struct dentry *entry,
 		flags |= EXTFUSE_F_OWNER;
 
 	err = extfuse_gate_inode(d_inode(entry), entry, FUSE_SETATTR, flags,
-				 true);
-	if (err)
+				 true) ?:
+	      extfuse_change_attr(idmap, entry, attr, flags);
+	if (err != EXTFUSE_DECLINED)
 		return err;
 	return fuse_common_inode_operations.setattr(idmap, entry, attr);
+}
+
+/*
+ * Get a dentry whose inode the server knows.  FUSE opens the file for these two
+ * operations, and its release goes past the hook that would change the node id.
+ */
+static struct dentry *extfuse_server_entry(struct dentry *entry)
+{
+	struct inode *node = extfuse_server_inode(d_inode(entry));
+
+	if (IS_ERR(node))
+		return ERR_CAST(node);
+	return node == d_inode(entry) ? dget(entry) : d_obtain_alias(igrab(node));
 }
 
 /* FUSE would have the server open the file first.  Every change starts here too. */
 static int extfuse_fileattr_get(struct dentry *entry, struct fileattr *fa)
 {
-	return extfuse_preview_ioctl(d_inode(entry), fa->flags_valid ?
-				     FS_IOC_GETFLAGS : FS_IOC_FSGETXATTR) ?:
-	       fuse_fileattr_get(entry, fa);
+	int err = extfuse_preview_ioctl(d_inode(entry), fa->flags_valid ?
+					FS_IOC_GETFLAGS : FS_IOC_FSGETXATTR);
+
+	entry = err ? ERR_PTR(err) : extfuse_server_entry(entry);
+	if (IS_ERR(entry))
+		return PTR_ERR(entry);
+
+	err = fuse_fileattr_get(entry, fa);
+	dput(entry);
+	return err;
+}
+
+static int extfuse_fileattr_set(struct mnt_idmap *idmap, struct dentry *entry,
+				struct fileattr *fa)
+{
+	int err;
+
+	entry = extfuse_server_entry(entry);
+	if (IS_ERR(entry))
+		return PTR_ERR(entry);
+
+	err = fuse_fileattr_set(idmap, entry, fa);
+	dput(entry);
+	return err;
 }
 
 /*
@@ -200,10 +247,12 @@ static int extfuse_mknod(struct mnt_idmap *idmap, struct inode *dir,
 {
 	int err;
 
-	err = extfuse_gate_name(dir, entry, FUSE_MKNOD, mode, true);
-	if (!err)
-		err = fuse_dir_inode_operations.mknod(idmap, dir, entry, mode,
-						      rdev);
+	err = extfuse_gate_name(dir, entry, FUSE_MKNOD, mode, true) ?:
+	      extfuse_make(dir, entry, mode);
+	if (err != EXTFUSE_DECLINED)
+		return err;
+
+	err = fuse_dir_inode_operations.mknod(idmap, dir, entry, mode, rdev);
 	if (!err)
 		extfuse_attach_new(dir, &entry->d_name, entry);
 	return err;
@@ -223,9 +272,12 @@ static int extfuse_mkdir(struct mnt_idmap *idmap, struct inode *dir,
 {
 	int err;
 
-	err = extfuse_gate_name(dir, entry, FUSE_MKDIR, S_IFDIR, true);
-	if (!err)
-		err = fuse_dir_inode_operations.mkdir(idmap, dir, entry, mode);
+	err = extfuse_gate_name(dir, entry, FUSE_MKDIR, S_IFDIR, true) ?:
+	      extfuse_make(dir, entry, mode | S_IFDIR);
+	if (err != EXTFUSE_DECLINED)
+		return err;
+
+	err = fuse_dir_inode_operations.mkdir(idmap, dir, entry, mode);
 	if (!err)
 		extfuse_attach_new(dir, &entry->d_name, entry);
 	return err;
@@ -250,14 +302,18 @@ static int extfuse_link(struct dentry *entry, struct inode *newdir,
 
 static int extfuse_unlink(struct inode *dir, struct dentry *entry)
 {
-	return extfuse_gate_inode(d_inode(entry), entry, FUSE_UNLINK, 0, true) ?:
-	       fuse_dir_inode_operations.unlink(dir, entry);
+	int err = extfuse_gate_inode(d_inode(entry), entry, FUSE_UNLINK, 0, true) ?:
+		  extfuse_remove(dir, entry, FUSE_UNLINK);
+
+	return err == EXTFUSE_DECLINED ? fuse_dir_inode_operations.unlink(dir, entry) : err;
 }
 
 static int extfuse_rmdir(struct inode *dir, struct dentry *entry)
 {
-	return extfuse_gate_inode(d_inode(entry), entry, FUSE_RMDIR, 0, true) ?:
-	       fuse_dir_inode_operations.rmdir(dir, entry);
+	int err = extfuse_gate_inode(d_inode(entry), entry, FUSE_RMDIR, 0, true) ?:
+		  extfuse_remove(dir, entry, FUSE_RMDIR);
+
+	return err == EXTFUSE_DECLINED ? fuse_dir_inode_operations.rmdir(dir, entry) : err;
 }
 
 static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
@@ -276,7 +332,8 @@ static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
 	else
 		err = extfuse_gate_name(newdir, newent, FUSE_RENAME,
 					inode->i_mode, true);
-	if (err)
+	err = err ?: extfuse_move(olddir, oldent, newdir, newent, flags);
+	if (err != EXTFUSE_DECLINED)
 		return err;
 
 	err = fuse_dir_inode_operations.rename(idmap, olddir, oldent, newdir,
@@ -317,6 +374,8 @@ void extfuse_init_inode(struct inode *inode)
 	/* Not every kernel zeroes a new inode */
 	RCU_INIT_POINTER(fi->extfuse_backing, NULL);
 	fi->extfuse_dentry = NULL;
+	fi->extfuse_node = NULL;
+	INIT_HLIST_NODE(&fi->extfuse_parked);
 	fi->extfuse_watch = NULL;
 	RCU_INIT_POINTER(fi->extfuse_fixture, NULL);
 	fi->extfuse_opens = 0;
@@ -325,6 +384,7 @@ void extfuse_init_inode(struct inode *inode)
 
 void extfuse_evict_inode(struct inode *inode)
 {
+	extfuse_node_evict(inode);
 	extfuse_watch_stop(inode);
 	if (extfuse_is_fixed(inode))
 		extfuse_unfix(inode);
@@ -339,8 +399,10 @@ static void __init extfuse_wrap_iops(struct inode_operations *iops,
 	iops->setattr = extfuse_setattr;
 	if (iops->permission)
 		iops->permission = extfuse_permission;
-	if (iops->fileattr_get)
+	if (iops->fileattr_get) {
 		iops->fileattr_get = extfuse_fileattr_get;
+		iops->fileattr_set = extfuse_fileattr_set;
+	}
 }
 
 void __init extfuse_inode_init(void)

@@ -8,6 +8,7 @@
 #include "extfuse_i.h"
 #include "extfuse_trace.h"
 
+#include <linux/falloc.h>
 #include <linux/fsnotify.h>
 #include <linux/uio.h>
 
@@ -27,6 +28,11 @@ struct extfuse_aio {
 	/* One for the submitter, and one for the completion */
 	refcount_t count;
 };
+
+static struct extfuse_conn *extfuse_file_conn(struct file *file)
+{
+	return ((struct fuse_file *)file->private_data)->fm->fc->extfuse;
+}
 
 static __always_inline void __extfuse_served(struct file *file, u32 opcode)
 {
@@ -150,14 +156,15 @@ static __always_inline void extfuse_clone_iocb(struct kiocb *iocb,
 	iocb->ki_flags &= EXTFUSE_IOCB_MASK;
 }
 
-static __always_inline ssize_t extfuse_submit(struct inode *inode,
+static __always_inline ssize_t extfuse_submit(struct file *file,
 					      struct kiocb *iocb,
 					      struct iov_iter *iter,
 					      bool is_write)
 {
-	const struct cred *old_cred = extfuse_act_as_server(inode);
+	const struct cred *old_cred;
 	ssize_t ret;
 
+	old_cred = override_creds(this_cpu_read(extfuse_file_conn(file)->cpu->cred));
 	ret = is_write ? extfuse_submit_write(iocb->ki_filp, iocb, iter) :
 			 vfs_iocb_iter_read(iocb->ki_filp, iocb, iter);
 	revert_creds(old_cred);
@@ -226,8 +233,7 @@ static noinline ssize_t extfuse_transfer_async(struct kiocb *user_iocb,
 	INIT_WORK(&aio->work, extfuse_aio_finish);
 	refcount_set(&aio->count, 2);
 
-	ret = extfuse_submit(file_inode(user_iocb->ki_filp), &aio->iocb, iter,
-			     is_write);
+	ret = extfuse_submit(user_iocb->ki_filp, &aio->iocb, iter, is_write);
 	if (ret != -EIOCBQUEUED) {
 		extfuse_finish(user_iocb, &aio->iocb, is_write);
 		refcount_dec(&aio->count);
@@ -240,15 +246,14 @@ static __always_inline ssize_t extfuse_transfer(struct kiocb *user_iocb,
 						struct iov_iter *iter,
 						bool is_write)
 {
-	struct kiocb iocb;
+	struct kiocb iocb __uninitialized;
 	ssize_t ret;
 
 	if (unlikely(!is_sync_kiocb(user_iocb)))
 		return extfuse_transfer_async(user_iocb, iter, is_write);
 
 	extfuse_clone_iocb(&iocb, user_iocb);
-	ret = extfuse_submit(file_inode(user_iocb->ki_filp), &iocb, iter,
-			     is_write);
+	ret = extfuse_submit(user_iocb->ki_filp, &iocb, iter, is_write);
 	extfuse_finish(user_iocb, &iocb, is_write);
 	return ret;
 }
@@ -320,6 +325,34 @@ static ssize_t extfuse_splice_write(struct pipe_inode_info *pipe,
 	return ret;
 }
 
+static long extfuse_fallocate(struct file *file, int mode, loff_t offset,
+			      loff_t len)
+{
+	int verdict = extfuse_offer_if_wanted(file_inode(file), FUSE_FALLOCATE,
+					      EXTFUSE_F_WRITE | EXTFUSE_F_FILE);
+	const struct cred *old_cred;
+	int err;
+
+	if (verdict == EXTFUSE_SERVER)
+		return fuse_file_operations.fallocate(file, mode, offset, len);
+	if (verdict < 0)
+		return verdict;
+	/* The modes that a server can be asked for */
+	if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+		return -EOPNOTSUPP;
+
+	err = extfuse_begin_write(file, 1);
+	if (err)
+		return err;
+
+	extfuse_served(file, FUSE_FALLOCATE);
+	old_cred = extfuse_act_as_server(file_inode(file));
+	err = vfs_fallocate(extfuse_backing_file(file), mode, offset, len);
+	revert_creds(old_cred);
+	extfuse_modified(file);
+	return err;
+}
+
 static int extfuse_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	/* Before the mapping lets go of @file */
@@ -334,5 +367,6 @@ void __init extfuse_io_init(struct file_operations *backed)
 	backed->write_iter = extfuse_write_iter;
 	backed->splice_read = extfuse_splice_read;
 	backed->splice_write = extfuse_splice_write;
+	backed->fallocate = extfuse_fallocate;
 	backed->mmap = extfuse_mmap;
 }

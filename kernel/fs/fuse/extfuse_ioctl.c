@@ -114,6 +114,53 @@ static long extfuse_ioctl_fix(struct extfuse_conn *conn, u64 __user *argp)
 	return err;
 }
 
+static struct dentry *extfuse_cached_child(struct inode *dir, const char *name)
+{
+	struct dentry *parent = d_find_any_alias(dir), *child;
+	struct qstr qstr = QSTR_INIT(name, strlen(name));
+
+	if (!parent)
+		return NULL;
+
+	qstr.hash = full_name_hash(parent, name, qstr.len);
+	child = d_lookup(parent, &qstr);
+	dput(parent);
+	return child;
+}
+
+static int extfuse_find_child(struct fuse_conn *fc, struct extfuse_find *find)
+{
+	struct inode *dir, *inode = NULL;
+	struct dentry *child;
+
+	guard(rwsem_read)(&fc->killsb);
+	dir = fuse_ilookup(fc, find->nodeid, NULL);
+	if (!dir)
+		return -ESTALE;
+
+	child = extfuse_cached_child(dir, find->name);
+	if (child)
+		inode = d_inode(child);
+	if (inode)
+		find->nodeid = get_node_id(inode);
+	dput(child);
+	iput(dir);
+	return inode ? 0 : -ENOENT;
+}
+
+static long extfuse_ioctl_find(struct extfuse_conn *conn,
+			       struct extfuse_find __user *argp)
+{
+	struct extfuse_find find;
+
+	if (copy_from_user(&find, argp, sizeof(find)))
+		return -EFAULT;
+	if (!memchr(find.name, '\0', sizeof(find.name)))
+		return -ENAMETOOLONG;
+	return extfuse_find_child(conn->fc, &find) ?:
+	       (copy_to_user(argp, &find.nodeid, sizeof(find.nodeid)) ? -EFAULT : 0);
+}
+
 static long extfuse_ioctl_stats(struct extfuse_conn *conn, void __user *argp)
 {
 	struct extfuse_stats *stats = kzalloc(sizeof(*stats), GFP_KERNEL);
@@ -157,6 +204,8 @@ long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
 		return conn ? extfuse_ioctl_audit(conn, argp) : -EPERM;
 	case EXTFUSE_IOC_FIX:
 		return conn ? extfuse_ioctl_fix(conn, argp) : -EPERM;
+	case EXTFUSE_IOC_FIND:
+		return conn ? extfuse_ioctl_find(conn, argp) : -EPERM;
 	default:
 		return -ENOTTY;
 	}

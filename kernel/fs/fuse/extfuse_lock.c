@@ -108,31 +108,8 @@ int extfuse_flock(struct file *file, int cmd, struct file_lock *fl)
 	return err;
 }
 
-/* Few directories are ever locked, so the backing one is opened only now */
 int extfuse_dir_flock(struct file *file, int cmd, struct file_lock *fl)
 {
-	struct fuse_file *ff = file->private_data;
-	struct inode *dir = file_inode(file);
-	struct extfuse_backing *backing;
-	const struct cred *old_cred;
-	struct file *backing_file;
-
-	if (READ_ONCE(ff->extfuse_backing))
-		return extfuse_flock(file, cmd, fl);
-	if (extfuse_lock_field(fl, type) == F_UNLCK)
-		return 0;
-
-	backing = extfuse_backing_get(dir);
-	old_cred = extfuse_act_as_server(dir);
-	backing_file = dentry_open(&backing->path,
-				   O_RDONLY | O_DIRECTORY | O_LARGEFILE,
-				   current_cred());
-	revert_creds(old_cred);
-	extfuse_backing_put(backing);
-	if (IS_ERR(backing_file))
-		return PTR_ERR(backing_file);
-
-	if (cmpxchg(&ff->extfuse_backing, NULL, backing_file))
-		fput(backing_file);
-	return extfuse_flock(file, cmd, fl);
+	return PTR_ERR_OR_ZERO(extfuse_backing_dir(file)) ?:
+	       extfuse_flock(file, cmd, fl);
 }

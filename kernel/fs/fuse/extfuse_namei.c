@@ -320,36 +320,76 @@ static int extfuse_d_init(struct dentry *entry)
 		fuse_dentry_operations.d_init(entry) : 0;
 }
 
+/* A watch can keep the inode, and has to see what is done by this name later */
+static void extfuse_d_prune(struct dentry *entry)
+{
+	struct inode *inode = d_inode(entry);
+
+	if (inode && !d_unhashed(entry) &&
+	    rcu_access_pointer(inode->i_fsnotify_marks) &&
+	    extfuse_offers_nodes(extfuse_conn_of(inode)))
+		extfuse_park(inode, &entry->d_name);
+}
+
+/* d_time says whether @entry is valid, so FUSE need never drop it */
+void extfuse_entry_keep(struct dentry *entry)
+{
+	struct fuse_entry_out forever = { .entry_valid = S32_MAX };
+
+	fuse_change_entry_timeout(entry, &forever);
+}
+
+/* As extfuse_lookup_own(), but by the server, whose reply goes to @outarg */
+static int extfuse_lookup_served(struct inode *dir, struct dentry *entry,
+				 struct fuse_entry_out *outarg,
+				 struct inode **inode, unsigned long *time)
+{
+	bool locked;
+	int err;
+
+	locked = fuse_lock_inode(dir);
+	err = extfuse_lookup_name(dir, &entry->d_name, outarg, inode);
+	fuse_unlock_inode(dir, locked);
+	if (err)
+		return err;
+	/* As ever, only a miss with a timeout may be cached */
+	if (!*inode)
+		return outarg->entry_valid || outarg->entry_valid_nsec ? 0 : -ENOENT;
+
+	err = get_node_id(*inode) == FUSE_ROOT_ID || extfuse_is_own(*inode) ? -EIO :
+		extfuse_attach(dir, &entry->d_name, *inode, time);
+	if (err)
+		iput(*inode);
+	else
+		*inode = extfuse_prefer_parked(dir, &entry->d_name, *inode, time);
+	return err;
+}
+
 /* Get the inode, or NULL for a miss, and the value for d_time */
 static struct inode *extfuse_lookup_inode(struct inode *dir,
-					  struct dentry *entry,
+					  struct dentry *entry, unsigned int flags,
 					  struct fuse_entry_out *outarg,
 					  unsigned long *time)
 {
 	struct inode *inode;
-	bool locked;
 	int err;
 
-	/* Before the request, so that a change during it makes a miss stale */
+	/* Before the lookup, so that a change during it makes a miss stale */
 	*time = extfuse_dir_version(dir);
+	outarg->entry_valid = S32_MAX;
+	outarg->entry_valid_nsec = 0;
 
-	locked = fuse_lock_inode(dir);
-	err = extfuse_lookup_name(dir, &entry->d_name, outarg, &inode);
-	fuse_unlock_inode(dir, locked);
-	if (err == -ENOENT || (!err && !inode && !outarg->entry_valid &&
-			       !outarg->entry_valid_nsec)) {
-		/* As ever, only a miss with a timeout may be cached */
+	err = extfuse_lookup_own(dir, entry, flags, &inode, time);
+	if (err == EXTFUSE_DECLINED)
+		err = extfuse_lookup_served(dir, entry, outarg, &inode, time);
+	if (err == -ENOENT) {
 		*time = 0;
 		return NULL;
 	}
 	if (err || !inode)
 		return ERR_PTR(err);
 
-	err = get_node_id(inode) == FUSE_ROOT_ID ? -EIO :
-		extfuse_attach(dir, &entry->d_name, inode, time);
-	if (!err)
-		err = extfuse_gate_found(inode, entry) ?:
-		      extfuse_reached_by_name(inode);
+	err = extfuse_gate_found(inode, entry) ?: extfuse_reached_by_name(inode);
 	if (err) {
 		iput(inode);
 		return ERR_PTR(err);
@@ -360,8 +400,8 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 			      unsigned int flags)
 {
+	struct fuse_entry_out outarg __uninitialized;
 	int tries = EXTFUSE_LOOKUP_TRIES;
-	struct fuse_entry_out outarg;
 	struct dentry *alias;
 	struct inode *inode;
 	unsigned long time;
@@ -377,7 +417,7 @@ struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 		return ERR_PTR(err);
 
 	do {
-		inode = extfuse_lookup_inode(dir, entry, &outarg, &time);
+		inode = extfuse_lookup_inode(dir, entry, flags, &outarg, &time);
 	} while (inode == ERR_PTR(-ESTALE) && --tries);
 
 	alias = d_splice_alias(inode, entry);
@@ -408,6 +448,7 @@ void __init extfuse_namei_init(void)
 	*ops = fuse_dentry_operations;
 	ops->d_init = extfuse_d_init;
 	ops->d_hash = extfuse_d_hash;
+	ops->d_prune = extfuse_d_prune;
 	ops->d_revalidate = extfuse_d_revalidate;
 	extfuse_set_canonical_path(ops, extfuse_d_canonical_path);
 

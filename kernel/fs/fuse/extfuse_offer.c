@@ -19,11 +19,42 @@ static bool extfuse_attr_valid(const struct extfuse_attr *attr)
 	       gid_valid(KGIDT_INIT(attr->gid));
 }
 
+static bool extfuse_new_valid(const struct extfuse_new *new, bool is_dir)
+{
+	u32 allowed = EXTFUSE_NEW_UID | EXTFUSE_NEW_GID | EXTFUSE_NEW_MODE |
+		      EXTFUSE_NEW_PROJECT;
+
+	if (new->valid & EXTFUSE_NEW_GID)
+		allowed |= EXTFUSE_NEW_EXACT_GID;
+	if (new->valid & EXTFUSE_NEW_MODE)
+		allowed |= EXTFUSE_NEW_EXACT_MODE;
+	if (new->valid & EXTFUSE_NEW_PROJECT && is_dir)
+		allowed |= EXTFUSE_NEW_PROJINHERIT;
+
+	return !(new->valid & ~allowed) && !(new->mode & ~S_IALLUGO) &&
+	       uid_valid(KUIDT_INIT(new->uid)) &&
+	       gid_valid(KGIDT_INIT(new->gid)) &&
+	       new->acl_size <= (is_dir ? sizeof(new->default_acl) : 0);
+}
+
 static bool extfuse_offer_taken(const struct extfuse_call *call, int verdict)
 {
-	return verdict == EXTFUSE_BACKING &&
-	       (!call->has_result ||
-		(call->written == call->room && extfuse_attr_valid(call->result)));
+	u32 opcode = call->ctx.opcode;
+
+	/* Such a change is the server's to make, but the programs can ignore it */
+	if (call->ctx.flags & EXTFUSE_F_OWNER)
+		return verdict == EXTFUSE_DONE;
+	if (verdict == EXTFUSE_IF_FOUND)
+		return opcode == FUSE_LOOKUP;
+	if (verdict != EXTFUSE_BACKING)
+		return false;
+
+	if (!call->has_result || opcode == FUSE_RENAME)
+		return true;
+	if (call->written != call->room)
+		return false;
+	return opcode == FUSE_GETATTR ? extfuse_attr_valid(call->result) :
+		extfuse_new_valid(call->result, opcode == FUSE_MKDIR);
 }
 
 static int extfuse_run_offer(struct extfuse_conn *conn,
@@ -99,7 +130,7 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 	int verdict = 0;
 
 	flags |= EXTFUSE_F_BACKED;
-	rcu_read_lock();
+	rcu_read_lock_sched();
 	backing = extfuse_backing_rcu(inode);
 	if (likely(backing && extfuse_place_current(backing)) &&
 	    !trace_extfuse_request_enabled())
@@ -108,6 +139,60 @@ int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 					 &backing->place.parent_tag,
 					 extfuse_what(opcode, flags,
 						      extfuse_mode_of(inode, backing)));
-	rcu_read_unlock();
+	rcu_read_unlock_sched();
 	return verdict ?: extfuse_offer_anew(inode, opcode, flags, attr);
+}
+
+/* The same for an operation that the programs have to ask for */
+int extfuse_offer_if_wanted(struct inode *inode, u32 opcode, u32 flags)
+{
+	if (!extfuse_offers(extfuse_conn_of(inode), opcode) || fuse_is_bad(inode))
+		return EXTFUSE_SERVER;
+	return extfuse_offer(inode, opcode, flags, NULL);
+}
+
+/**
+ * extfuse_offer_name() - offer an operation on a name
+ * @dir:    the FUSE directory
+ * @parent: its backing, from extfuse_backing_placed()
+ * @entry:  the name, which cannot be renamed during the call
+ * @opcode: the request that the server would get
+ * @flags:  EXTFUSE_F_*
+ * @mode:   gives the type of the file that has the name, or is to get it
+ * @result: zeroed room for a struct extfuse_new or a rename's key, if any
+ *
+ * Return: a verdict that is valid for @opcode, or a negative errno.
+ */
+int extfuse_offer_name(struct inode *dir, const struct extfuse_backing *parent,
+		       struct dentry *entry, u32 opcode, u32 flags, umode_t mode,
+		       void *result)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(dir);
+	struct extfuse_place place = parent->place;
+	struct extfuse_call call __uninitialized;
+	int ret;
+
+	ret = extfuse_derive(dir, NULL, &entry->d_name, true, &place);
+	if (ret)
+		return ret;
+
+	flags |= EXTFUSE_F_BACKED | EXTFUSE_F_NO_INODE;
+	if (IS_CASEFOLDED(d_inode(parent->path.dentry)))
+		flags |= EXTFUSE_F_FOLDED;
+	if (!trace_extfuse_request_enabled()) {
+		ret = extfuse_recall(conn, &place.tag, &place.parent_tag,
+				     extfuse_what(opcode, flags, mode & S_IFMT));
+		if (ret)
+			return ret;
+	}
+
+	extfuse_call_init(&call, conn, opcode, get_node_id(dir));
+	extfuse_call_set_place(&call, &place, mode);
+	call.ctx.flags = flags;
+	call.name = &entry->d_name;
+	call.dir = parent;
+	call.result = result;
+	call.room = opcode == FUSE_RENAME ? EXTFUSE_RENAME_KEY_SIZE :
+					    sizeof(struct extfuse_new);
+	return extfuse_run_offer(conn, &call);
 }

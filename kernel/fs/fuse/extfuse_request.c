@@ -70,14 +70,14 @@ invalid:
 }
 
 /* Return true, and the request's result in @ret, if a program ended it */
-bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
-		     ssize_t *ret)
+static bool extfuse_run_request(struct fuse_mount *fm, struct fuse_args *args,
+				ssize_t *ret)
 {
 	struct extfuse_conn *conn = fm->fc->extfuse;
 	struct extfuse_call call;
 	int verdict;
 
-	if (!conn || !extfuse_is_hooked(args) || !READ_ONCE(fm->fc->connected))
+	if (!extfuse_is_hooked(args) || !READ_ONCE(fm->fc->connected))
 		return false;
 
 	extfuse_call_init(&call, conn, args->opcode, args->nodeid);
@@ -110,6 +110,25 @@ bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
 	return true;
 }
 
+/* Return true, and the request's result in @ret, if it is not to be sent */
+bool extfuse_request(struct fuse_mount *fm, struct fuse_args *args,
+		     ssize_t *ret)
+{
+	struct extfuse_conn *conn = fm->fc->extfuse;
+
+	if (!conn)
+		return false;
+	if (!extfuse_offers_nodes(conn))
+		return extfuse_run_request(fm, args, ret);
+	if (extfuse_is_introduction(args))
+		return false;
+	if (extfuse_run_request(fm, args, ret))
+		return true;
+
+	*ret = extfuse_name_nodes(fm->sb, args);
+	return *ret;
+}
+
 /* Return the error with which the programs would end an ioctl, or zero */
 int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd)
 {
@@ -123,7 +142,7 @@ int extfuse_preview_ioctl(struct inode *inode, unsigned int cmd)
 	};
 	ssize_t ret;
 
-	return extfuse_request(get_fuse_mount(inode), &args, &ret) ? ret : 0;
+	return extfuse_run_request(get_fuse_mount(inode), &args, &ret) ? ret : 0;
 }
 
 void extfuse_reply(struct fuse_conn *fc, struct fuse_args *args, ssize_t ret)
@@ -170,7 +189,8 @@ ssize_t extfuse_ask(struct inode *inode, unsigned int cmd,
 		return -ENAMETOOLONG;
 
 	args.opcode = FUSE_IOCTL;
-	args.nodeid = get_node_id(inode);
+	/* The context says all, so the server needs no node for this */
+	args.nodeid = extfuse_is_own(inode) ? FUSE_ROOT_ID : get_node_id(inode);
 	args.in_numargs = 2;
 	args.in_args[0].size = sizeof(in);
 	args.in_args[0].value = &in;

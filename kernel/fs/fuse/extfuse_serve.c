@@ -80,7 +80,7 @@ static ssize_t extfuse_read_xattrs(const struct path *path,
 }
 
 /* Leaves the timeout in @out as it is */
-static int extfuse_read_attr(const struct path *path, struct fuse_attr_out *out)
+int extfuse_read_attr(const struct path *path, struct fuse_attr_out *out)
 {
 	struct kstat stat;
 	int err;

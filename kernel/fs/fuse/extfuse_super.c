@@ -5,6 +5,9 @@
 
 #include "extfuse_i.h"
 
+#include <linux/magic.h>
+#include <linux/statfs.h>
+
 static struct super_operations extfuse_super_operations __ro_after_init;
 
 /* FUSE sends FUSE_SYNCFS to few servers, and the data never reached this one */
@@ -34,6 +37,38 @@ static int extfuse_sync_fs(struct super_block *sb, int wait)
 	return err ?: fuse_super_operations.sync_fs(sb, wait);
 }
 
+/* Of the backing root, since a directory's project quota would show through */
+static int extfuse_statfs(struct dentry *entry, struct kstatfs *buf)
+{
+	struct inode *root = d_inode(entry->d_sb->s_root);
+	struct extfuse_backing *backing;
+	const struct cred *old_cred;
+	struct kstatfs real;
+	struct path path;
+	int ret = EXTFUSE_SERVER;
+
+	if (extfuse_allows_caller(get_fuse_conn(root)))
+		ret = extfuse_offer_if_wanted(root, FUSE_STATFS, 0);
+	if (ret == EXTFUSE_SERVER)
+		return fuse_super_operations.statfs(entry, buf);
+	if (ret < 0)
+		return ret;
+
+	extfuse_count_served(extfuse_conn_of(root), FUSE_STATFS);
+	backing = extfuse_borrow_path(root, &path);
+	old_cred = extfuse_act_as_server(root);
+	ret = vfs_statfs(&path, &real);
+	revert_creds(old_cred);
+	extfuse_backing_put(backing);
+	if (ret)
+		return ret;
+
+	*buf = real;
+	buf->f_type = FUSE_SUPER_MAGIC;
+	buf->f_fsid = (__kernel_fsid_t) {};
+	return 0;
+}
+
 void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb)
 {
 	sb->s_op = &extfuse_super_operations;
@@ -45,5 +80,6 @@ void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb)
 void __init extfuse_super_init(void)
 {
 	extfuse_super_operations = fuse_super_operations;
+	extfuse_super_operations.statfs = extfuse_statfs;
 	extfuse_super_operations.sync_fs = extfuse_sync_fs;
 }

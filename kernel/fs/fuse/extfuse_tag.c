@@ -38,8 +38,10 @@ int extfuse_derive(struct inode *inode, struct dentry *entry,
 	ssize_t ret;
 
 	place->parent_tag = place->tag;
-	if (place->tag.flags & EXTFUSE_TAG_INHERIT)
+	if (place->tag.flags & EXTFUSE_TAG_INHERIT) {
+		place->depth++;
 		return 0;
+	}
 
 	extfuse_call_init(&call, conn, FUSE_LOOKUP, 0);
 	call.ctx.parent_tag = place->parent_tag;

@@ -44,6 +44,10 @@ class Binding {
     // unlinked. `flags` is O_PATH, O_RDONLY, O_WRONLY or O_RDWR.
     base::expected<base::unique_fd, int> Open(uint64_t nodeid, int flags) const;
 
+    // The node that the kernel has cached for a name, which may be one of its own. Gives ENOENT if
+    // there is none.
+    base::expected<uint64_t, int> Find(uint64_t parent, std::string_view name) const;
+
     // Keeps a directory from following a move, for the root of a bind mount. While it is not where
     // it is now, each use of it asks EXTFUSE_ASK_MOVED and then fails with ESTALE.
     base::expected<void, int> Fix(uint64_t nodeid) const;
@@ -58,6 +62,12 @@ class Binding {
 
     int fuse_fd_;
 };
+
+// Whether a FUSE_LOOKUP asks for a node of a file that the kernel found or made by itself. The
+// server gets that file by Binding::Open(parent), and replies as to any lookup.
+inline bool IsIntroduction(uint64_t parent, std::string_view name) {
+    return parent >= EXTFUSE_FIRST_OWN_NODE && name == ".";
+}
 
 struct Question {
     // EXTFUSE_ASK_GATE, EXTFUSE_ASK_TAG, EXTFUSE_ASK_NAME or EXTFUSE_ASK_MOVED.

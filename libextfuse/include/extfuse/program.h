@@ -6,6 +6,7 @@
 
 #include <linux/bpf.h>
 #include <linux/extfuse.h>
+#include <linux/fuse.h>
 
 #include <bpf/bpf_helpers.h>
 
@@ -19,6 +20,13 @@ extern int bpf_extfuse_write(struct extfuse_ctx* ctx, const void* buf, __u32 siz
 
 // Returns 1 if the caller is in the group, else 0.
 extern int bpf_extfuse_in_group(struct extfuse_ctx* ctx, __u32 gid) __ksym;
+
+// For `.offers`: all that version 2 of ExtFUSE can offer.
+#define EXTFUSE_ALL_OFFERS                                                                     \
+    (EXTFUSE_OFFER(FUSE_LOOKUP) | EXTFUSE_OFFER(FUSE_READDIR) | EXTFUSE_OFFER(FUSE_FSYNCDIR) | \
+     EXTFUSE_OFFER(FUSE_STATFS) | EXTFUSE_OFFER(FUSE_MKNOD) | EXTFUSE_OFFER(FUSE_MKDIR) |      \
+     EXTFUSE_OFFER(FUSE_UNLINK) | EXTFUSE_OFFER(FUSE_RMDIR) | EXTFUSE_OFFER(FUSE_RENAME) |     \
+     EXTFUSE_OFFER(FUSE_SETATTR) | EXTFUSE_OFFER(FUSE_FALLOCATE))
 
 // Defines a callback, whose body follows and sees its context as `ctx`.
 #define EXTFUSE_CALLBACK(name)                                       \

@@ -40,6 +40,7 @@ enum extfuse_verdict {
 	EXTFUSE_DONE	= 1,	/* allowed, or answered */
 	EXTFUSE_BACKING	= 2,	/* ->request(): use the backing inode */
 	EXTFUSE_AGAIN	= 3,	/* ->release(): there is more to free */
+	EXTFUSE_IF_FOUND = 4,	/* a lookup: as BACKING, but the server gets a miss */
 };
 
 /*
@@ -62,6 +63,16 @@ enum extfuse_verdict {
 #define EXTFUSE_F_BACKED	(1U << 6)
 /* A change of mode, owner or group */
 #define EXTFUSE_F_OWNER		(1U << 7)
+/* In an offer on a name: the backing directory ignores case */
+#define EXTFUSE_F_FOLDED	(1U << 8)
+/* In an offer of FUSE_RENAME: the two files are to change places */
+#define EXTFUSE_F_EXCHANGE	(1U << 9)
+
+/*
+ * Node ids from here up are the kernel's own, for inodes that it made without the
+ * server.  A FUSE_LOOKUP of "." in one asks the server for a node of that file.
+ */
+#define EXTFUSE_FIRST_OWN_NODE	0xffff000000000000ULL
 
 /**
  * struct extfuse_ctx - the read-only argument of every callback
@@ -116,6 +127,7 @@ enum extfuse_source {
 	EXTFUSE_SRC_IN2,
 	EXTFUSE_SRC_OUT0,
 	EXTFUSE_SRC_OUT1,
+	EXTFUSE_SRC_BRANCH,
 };
 
 #define EXTFUSE_ATTR_UID	(1U << 0)
@@ -132,6 +144,45 @@ struct extfuse_attr {
 	__u32	nlink;
 };
 
+#define EXTFUSE_NEW_UID		(1U << 0)
+#define EXTFUSE_NEW_GID		(1U << 1)
+#define EXTFUSE_NEW_MODE	(1U << 2)
+#define EXTFUSE_NEW_PROJECT	(1U << 3)
+/* Whatever a set-group-ID directory or a default ACL would make of them */
+#define EXTFUSE_NEW_EXACT_GID	(1U << 4)
+#define EXTFUSE_NEW_EXACT_MODE	(1U << 5)
+/* FS_XFLAG_PROJINHERIT, for a directory that is given a project */
+#define EXTFUSE_NEW_PROJINHERIT	(1U << 6)
+
+/* The header, and eight entries */
+#define EXTFUSE_ACL_WORDS	17
+
+/**
+ * struct extfuse_new - how the kernel is to make a file or directory
+ * @valid:       EXTFUSE_NEW_*
+ * @uid:         the fsuid to make it with, in place of the server's
+ * @gid:         the fsgid to make it with, in place of the server's
+ * @mode:        in place of the caller's mode and umask
+ * @project:     its project id
+ * @acl_size:    bytes of @default_acl, or zero to leave that as it is inherited
+ * @default_acl: a directory's "system.posix_acl_default"
+ */
+struct extfuse_new {
+	__u32	valid;
+	__u32	uid;
+	__u32	gid;
+	__u32	mode;
+	__u32	project;
+	__u32	acl_size;
+	__le32	default_acl[EXTFUSE_ACL_WORDS];
+};
+
+/* The most that a program can give for each of the names of a FUSE_RENAME */
+#define EXTFUSE_RENAME_KEY_SIZE	32
+
+/* For extfuse_ops.offers */
+#define EXTFUSE_OFFER(opcode)	(1ULL << (opcode))
+
 /**
  * struct extfuse_ops - the struct_ops type; every callback is optional
  * @derive:  gives the tag of a name in a directory
@@ -142,6 +193,7 @@ struct extfuse_attr {
  * @release: frees what the programs keep for a connection
  * @version: EXTFUSE_VERSION
  * @name:    what a server binds to; unique
+ * @offers:  the operations to offer to @request besides getattr and opens
  */
 struct extfuse_ops {
 	int (*derive)(struct extfuse_ctx *ctx);
@@ -152,6 +204,7 @@ struct extfuse_ops {
 	int (*release)(struct extfuse_ctx *ctx);
 	__u32 version;
 	char name[EXTFUSE_OPS_NAME_LEN];
+	__u64 offers;
 };
 
 /* extfuse_bind.flags: root_fd and root_tag are set */
@@ -177,6 +230,11 @@ struct extfuse_open {
 	__u64	nodeid;
 	__u32	flags;		/* O_PATH, O_RDONLY, O_WRONLY or O_RDWR */
 	__u32	padding;
+};
+
+struct extfuse_find {
+	__u64	nodeid;		/* the directory's, and on return the entry's */
+	char	name[EXTFUSE_NAME_SIZE];
 };
 
 /* extfuse_stats.flags: the programs were unregistered */
@@ -227,6 +285,7 @@ struct extfuse_event {
 #define EXTFUSE_IOC_STATS	_IOR(EXTFUSE_IOC_MAGIC, 67, struct extfuse_stats)
 #define EXTFUSE_IOC_AUDIT	_IOW(EXTFUSE_IOC_MAGIC, 68, struct extfuse_audit)
 #define EXTFUSE_IOC_FIX		_IOW(EXTFUSE_IOC_MAGIC, 69, __u64) /* a node id */
+#define EXTFUSE_IOC_FIND	_IOWR(EXTFUSE_IOC_MAGIC, 70, struct extfuse_find)
 
 /*
  * Questions from the kernel, sent as FUSE_IOCTL requests that carry a struct
