@@ -10,10 +10,12 @@ add_guest_test(vts_extfuse_kernel_test
     fixture.cpp
     gate_test.cpp
     ioctl_stress_test.cpp
+    keep_test.cpp
     lifetime_test.cpp
     load_test.cpp
     lock_test.cpp
     notify_test.cpp
+    offer_test.cpp
     programs.cpp
     request_test.cpp
     serve_test.cpp

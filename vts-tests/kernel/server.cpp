@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <strings.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -238,6 +239,7 @@ void Server::Serve() {
 
 Answer Server::Handle(const fuse_in_header& in, const char* args) {
     const std::lock_guard lock(mutex_);
+    if (in.opcode == FUSE_LOOKUP && IsIntroduction(in.nodeid, args)) return Introduce(in.nodeid);
     const std::string path = nodes_.at(in.nodeid).path;
     switch (in.opcode) {
         case FUSE_FORGET:
@@ -267,6 +269,9 @@ Answer Server::Handle(const fuse_in_header& in, const char* args) {
             return Data(kXattrValue);
         case FUSE_IOCTL:
             return Ioctl(args);
+        case FUSE_RENAME:
+            return Error(Parse<fuse_rename_in>(args).newdir < nodes_.size() ? kServerRefusal
+                                                                            : EBADF);
         default:
             return Error(kServerRefusal);
     }
@@ -290,6 +295,20 @@ Answer Server::Lookup(uint64_t parent, const std::string& name) {
         out.nodeid = std::ranges::find(nodes_, node) - nodes_.begin();
         if (out.nodeid == nodes_.size()) nodes_.push_back(node);
     }
+    return Data(BytesOf(out));
+}
+
+// The node has no path, so it is good only for requests that are refused.
+Answer Server::Introduce(uint64_t own_id) {
+    extfuse_open request = {.nodeid = own_id, .flags = O_PATH, .padding = 0};
+    const unique_fd file(ioctl(device(), EXTFUSE_IOC_OPEN, &request));
+    struct stat st = {};
+    if (file < 0 || fstat(file.get(), &st) != 0) return Error(errno);
+
+    fuse_entry_out out = {};
+    out.attr = AttributesOf(st);
+    out.nodeid = nodes_.size();
+    nodes_.push_back({"./introduced", st.st_ino, 0});
     return Data(BytesOf(out));
 }
 

@@ -82,6 +82,7 @@ class Server {
     bool Delay(const fuse_in_header& in, const Answer& answer);
     Answer Handle(const fuse_in_header& in, const char* args);
     Answer Lookup(uint64_t parent, const std::string& name);
+    Answer Introduce(uint64_t own_id);
     Answer Ioctl(const char* args);
     void Reply(const fuse_in_header& in, const Answer& answer) const;
 

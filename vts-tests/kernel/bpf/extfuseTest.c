@@ -29,7 +29,10 @@ static __always_inline bool applies(const struct test_override* override, struct
 
 static __always_inline int obey(struct test_override* override, struct extfuse_ctx* ctx) {
     __u32 size = override->size % sizeof(override->result);
+    char letter = 0;
 
+    if (override->reads_name) bpf_extfuse_read(ctx, EXTFUSE_SRC_NAME, 0, &letter, sizeof(letter));
+    if (override->asks_group) bpf_extfuse_in_group(ctx, TEST_STAFF);
     if (size != 0) {
         override->write_status = bpf_extfuse_write(ctx, override->result, size);
     }
@@ -89,13 +92,24 @@ EXTFUSE_CALLBACK(test_gate) {
     }
 }
 
+static __always_inline int offer(struct extfuse_ctx* ctx) {
+    __u32 kind = ctx->tag.kind;
+
+    if (applies(&script.offer, ctx)) return obey(&script.offer, ctx);
+    if (ctx->flags & EXTFUSE_F_OWNER) return EXTFUSE_SERVER;
+    if (ctx->opcode == FUSE_RENAME) bpf_extfuse_write(ctx, &kind, sizeof(kind));
+    if (ctx->opcode == FUSE_MKNOD) {
+        script.branch.status = bpf_extfuse_read(ctx, EXTFUSE_SRC_BRANCH, 0, script.branch.bytes,
+                                                sizeof(script.branch.bytes));
+    }
+    return EXTFUSE_BACKING;
+}
+
 EXTFUSE_CALLBACK(test_request) {
     struct node_key key = {ctx->conn_id, ctx->nodeid};
     struct fuse_attr_out* cached;
 
-    if (ctx->flags & EXTFUSE_F_BACKED) {
-        return applies(&script.offer, ctx) ? obey(&script.offer, ctx) : EXTFUSE_BACKING;
-    }
+    if (ctx->flags & EXTFUSE_F_BACKED) return offer(ctx);
     probe(&script.request_probe, ctx);
     if (applies(&script.request, ctx)) return obey(&script.request, ctx);
     if (ctx->opcode != FUSE_GETATTR) return EXTFUSE_SERVER;
@@ -156,6 +170,16 @@ struct extfuse_ops hooks = {
         .release = (void*)test_release,
         .version = EXTFUSE_VERSION,
         .name = TEST_HOOK_OPS,
+};
+
+SEC(".struct_ops.link")
+struct extfuse_ops offered = {
+        .derive = (void*)test_derive,
+        .gate = (void*)test_gate,
+        .request = (void*)test_request,
+        .version = EXTFUSE_VERSION,
+        .name = TEST_OFFERED_OPS,
+        .offers = EXTFUSE_ALL_OFFERS,
 };
 
 char _license[] SEC("license") = "GPL";

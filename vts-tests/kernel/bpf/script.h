@@ -9,6 +9,8 @@
 // With every callback, and without those that need backing inodes.
 #define TEST_GATED_OPS "test_gated"
 #define TEST_HOOK_OPS "test_hooks"
+// The first again, with every offer.
+#define TEST_OFFERED_OPS "test_offered"
 
 #define TEST_ALICE 10001
 #define TEST_BOB 10002
@@ -33,6 +35,9 @@ struct test_override {
     // How much of `result` to write. Zero writes nothing.
     __u32 size;
     __u8 result[256];
+    // Whether to look at more than the context first.
+    __u32 reads_name;
+    __u32 asks_group;
     // Set by the program: what bpf_extfuse_write() returned.
     __s32 write_status;
 };
@@ -50,6 +55,8 @@ struct test_probe {
 struct test_script {
     struct test_override derive, gate, offer, request, control;
     struct test_probe request_probe, reply_probe;
+    // EXTFUSE_SRC_BRANCH in the last offer of FUSE_MKNOD.
+    struct test_probe branch;
     // The first word of the connection's data, as the gate last saw it.
     __u64 conn_word;
     __u64 release_turns;
