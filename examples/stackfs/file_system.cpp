@@ -103,11 +103,17 @@ fuse_lowlevel_ops FileSystem::Operations() {
         const int error = Of(req).Ioctl(req, cmd, {static_cast<const std::byte*>(in), in_size});
         if (error != kReplied) fuse_reply_err(req, error);
     };
+    ops.lookup = [](fuse_req_t req, fuse_ino_t dir, const char* name) {
+        if (!extfuse::IsIntroduction(dir, name)) {
+            return Dispatch<FUSE_LOOKUP, &FileSystem::Lookup>(req, dir, name);
+        }
+        const int error = Of(req).Introduce(req, dir);
+        if (error != kReplied) fuse_reply_err(req, error);
+    };
     ops.symlink = [](fuse_req_t req, const char* target, fuse_ino_t dir, const char* name) {
         Dispatch<FUSE_SYMLINK, &FileSystem::Symlink>(req, dir, name, target);
     };
 
-    ops.lookup = Dispatch<FUSE_LOOKUP, &FileSystem::Lookup>;
     ops.mknod = Dispatch<FUSE_MKNOD, &FileSystem::Mknod>;
     ops.mkdir = Dispatch<FUSE_MKDIR, &FileSystem::Mkdir>;
     ops.create = Dispatch<FUSE_CREATE, &FileSystem::Create>;

@@ -46,6 +46,7 @@ class FileSystem {
 
     // names.cpp
     int Lookup(fuse_req_t req, Node& dir, const char* name);
+    int Introduce(fuse_req_t req, fuse_ino_t id);
     int Mknod(fuse_req_t req, Node& dir, const char* name, mode_t mode, dev_t rdev);
     int Mkdir(fuse_req_t req, Node& dir, const char* name, mode_t mode);
     int Symlink(fuse_req_t req, Node& dir, const char* name, const char* target);

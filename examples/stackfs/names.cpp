@@ -3,6 +3,7 @@
 // Finding, making and removing names.
 
 #include <fcntl.h>
+#include <linux/fuse.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
@@ -80,6 +81,14 @@ int FileSystem::Lookup(fuse_req_t req, Node& dir, const char* name) {
     miss.entry_timeout = entry_timeout_;
     fuse_reply_entry(req, &miss);
     return kReplied;
+}
+
+// The kernel has found or made this file by itself, and now has a request for it.
+int FileSystem::Introduce(fuse_req_t req, fuse_ino_t id) {
+    requests_[FUSE_LOOKUP]++;
+    if (!binding_) return ESTALE;
+    auto fd = binding_->Open(id, O_PATH);
+    return fd.ok() ? ReplyEntry(req, std::move(*fd)) : fd.error();
 }
 
 int FileSystem::Mknod(fuse_req_t req, Node& dir, const char* name, mode_t mode, dev_t rdev) {

@@ -116,18 +116,32 @@ static __always_inline int stackfs_xattr(struct extfuse_ctx *ctx)
 	return -ENODATA;
 }
 
+static __always_inline int stackfs_offer(struct extfuse_ctx *ctx)
+{
+	/* A new file is the caller's, with the caller's mode and umask */
+	if (ctx->opcode == FUSE_MKNOD || ctx->opcode == FUSE_MKDIR) {
+		struct extfuse_new new = {
+			.valid = EXTFUSE_NEW_UID | EXTFUSE_NEW_GID,
+			.uid = ctx->uid,
+			.gid = ctx->gid,
+		};
+
+		return bpf_extfuse_write(ctx, &new, sizeof(new)) ?: EXTFUSE_BACKING;
+	}
+	return ctx->flags & EXTFUSE_F_OWNER ? EXTFUSE_SERVER :
+					      EXTFUSE_BACKING | EXTFUSE_KEEP;
+}
+
 static __always_inline int stackfs_use_backing(struct extfuse_ctx *ctx)
 {
 	__u64 timeout = ctx->conn_data[STACKFS_TIMEOUT];
 
-	/* stat(2), or an open */
 	if (ctx->flags & EXTFUSE_F_BACKED)
-		return EXTFUSE_BACKING | EXTFUSE_KEEP;
+		return stackfs_offer(ctx);
 
 	switch (ctx->opcode) {
 	case FUSE_GETATTR:
 		return extfuse_answer_backing_attr(ctx, timeout);
-	case FUSE_LOOKUP:
 	case FUSE_READLINK:
 	case FUSE_GETXATTR:
 	case FUSE_LISTXATTR:
@@ -188,6 +202,7 @@ EXTFUSE_CALLBACK(stackfs_control)
 
 EXTFUSE_PROGRAMS("stackfs",
 		 .request = (void *)stackfs_request,
-		 .control = (void *)stackfs_control);
+		 .control = (void *)stackfs_control,
+		 .offers = EXTFUSE_ALL_OFFERS);
 
 char _license[] SEC("license") = "GPL";
