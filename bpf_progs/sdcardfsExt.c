@@ -8,11 +8,13 @@
 
 #include <extfuse/program.h>
 
+#include "sdcard_account.h"
 #include "sdcard_gate.h"
 
 /* For all mounts together.  Beyond this, checks fall back to the daemon. */
 #define SDCARD_MAX_FACTS	65536
 #define SDCARD_RELEASE_BATCH	32
+#define SDCARD_TYPE_FILE	0100000
 
 struct sdcard_key {
 	__u64 conn_id;
@@ -135,11 +137,164 @@ static __sdcard_inline int sdcard_getattr(struct extfuse_ctx *ctx)
 	return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?: EXTFUSE_BACKING;
 }
 
+static __sdcard_inline int sdcard_lookup(struct extfuse_ctx *ctx)
+{
+	/* The daemon makes the graft */
+	if (sdcard_config_of(ctx)->view_flags & SDCARD_SHARES_OBB &&
+	    sdcard_zone_of(&ctx->tag) == SDCARD_ZONE_OBB)
+		return EXTFUSE_SERVER;
+
+	/* Elsewhere the daemon looks for other spellings */
+	return EXTFUSE_KEEP |
+	       (ctx->flags & EXTFUSE_F_FOLDED ? EXTFUSE_BACKING : EXTFUSE_IF_FOUND);
+}
+
+/* The name's length, or zero if the daemon has rules for such a name */
+static __sdcard_inline int sdcard_ordinary_name(struct extfuse_ctx *ctx, bool covered)
+{
+	struct sdcard_name name = {};
+	int len;
+
+	len = bpf_extfuse_read(ctx, EXTFUSE_SRC_NAME, 0, name.bytes,
+			       sizeof(name.bytes));
+	if (len <= 0 || len >= (int)sizeof(name.bytes))
+		return 0;
+	name.len = len;
+
+	if (!sdcard_name_is_plain(&name))
+		return 0;
+	if (covered && (sdcard_name_is(&name, ".nomedia") || !sdcard_name_fits_fat(&name)))
+		return 0;
+	return len;
+}
+
+/* Returns false if something is not known here */
+static __sdcard_inline bool sdcard_describe(struct extfuse_ctx *ctx, __u32 len,
+					    bool covered, struct sdcard_occupant *file)
+{
+	struct sdcard_env env = { .ctx = ctx };
+	enum sdcard_zone zone = sdcard_zone_of(&ctx->tag);
+	__u64 branch = 0, cache = 0;
+
+	/* The daemon also keeps the limit on depth */
+	if (bpf_extfuse_read(ctx, EXTFUSE_SRC_BRANCH, 0, &branch, sizeof(branch)) < 0)
+		return false;
+
+	if (sdcard_config_of(ctx)->view == SDCARD_PER_UID)
+		file->maker = ctx->uid;
+
+	if (sdcard_is_package(zone)) {
+		__builtin_memcpy(&cache, SDCARD_CACHE_NAME, sizeof(SDCARD_CACHE_NAME));
+		file->in_cache = sdcard_fold(branch) == cache;
+		file->appid = sdcard_ask(&env, SDCARD_OWNERS, ctx->tag.id, 0);
+		if (file->appid == SDCARD_AID_NOBODY)
+			file->appid = 0;
+		return !env.unsure;
+	}
+
+	bpf_extfuse_read(ctx, EXTFUSE_SRC_NAME, len > 8 ? len - 8 : 0, &file->tail,
+			 sizeof(file->tail));
+	if (!covered)
+		return true;
+
+	/* That fact need not fit in the map */
+	file->stock_owner = sdcard_ask(&env, SDCARD_STOCK_OWNER, 0, 0);
+	return file->stock_owner && !env.unsure;
+}
+
+/* What the kernel has to find equal for both names, or else the daemon renames */
+struct sdcard_rename_key {
+	struct sdcard_ledger ledger;
+	__u32 uid;
+	__u32 gid;
+	__u32 project;
+	__u32 padding;
+};
+
+static __sdcard_inline int sdcard_change(struct extfuse_ctx *ctx)
+{
+	const struct sdcard_config *config = sdcard_config_of(ctx);
+	bool removes = ctx->opcode == FUSE_UNLINK || ctx->opcode == FUSE_RMDIR;
+	struct sdcard_occupant file = { .is_dir = ctx->opcode == FUSE_MKDIR };
+	struct sdcard_env env = { .ctx = ctx };
+	struct extfuse_new account;
+	bool covered;
+	int len;
+
+	/* The top levels have aliases, and a new name may be there in another case */
+	if (!(ctx->parent_tag.flags & EXTFUSE_TAG_INHERIT) ||
+	    !(removes || ctx->flags & EXTFUSE_F_FOLDED))
+		return EXTFUSE_SERVER;
+
+	covered = sdcard_covered(&env, config, &ctx->tag);
+	len = sdcard_ordinary_name(ctx, covered);
+	if (!len || env.unsure)
+		return EXTFUSE_SERVER;
+	if (removes)
+		return EXTFUSE_BACKING;
+
+	/* It may carry a covered folder along */
+	if (covered && ctx->opcode == FUSE_RENAME && ctx->type == SDCARD_TYPE_DIR)
+		return EXTFUSE_SERVER;
+	if (!sdcard_describe(ctx, len, covered, &file))
+		return EXTFUSE_SERVER;
+
+	__builtin_memset(&account, 0, sizeof(account));
+	sdcard_account(config->view_flags & (SDCARD_BY_GROUP | SDCARD_BY_PROJECT),
+		       &ctx->tag, &file, &account);
+
+	if (ctx->opcode == FUSE_RENAME) {
+		struct sdcard_rename_key key = {
+			.ledger = sdcard_ledger_of(&ctx->tag, file.in_cache),
+			.uid = account.uid,
+			.gid = account.gid,
+			.project = account.project,
+		};
+
+		return bpf_extfuse_write(ctx, &key, sizeof(key)) ?: EXTFUSE_BACKING;
+	}
+
+	if (!(account.valid & EXTFUSE_NEW_MODE)) {
+		account.valid |= EXTFUSE_NEW_MODE;
+		account.mode = file.is_dir ? SDCARD_DIR_MODE : SDCARD_FILE_MODE;
+	}
+	return bpf_extfuse_write(ctx, &account, sizeof(account)) ?: EXTFUSE_BACKING;
+}
+
+static __sdcard_inline int sdcard_setattr(struct extfuse_ctx *ctx)
+{
+	if (ctx->type != SDCARD_TYPE_FILE && ctx->type != SDCARD_TYPE_DIR)
+		return EXTFUSE_SERVER;
+
+	/* chmod() and chown() succeed and change nothing, as on stock Android */
+	return EXTFUSE_KEEP |
+	       (ctx->flags & EXTFUSE_F_OWNER ? EXTFUSE_DONE : EXTFUSE_BACKING);
+}
+
+static __sdcard_inline int sdcard_offer(struct extfuse_ctx *ctx)
+{
+	switch (ctx->opcode) {
+	case FUSE_GETATTR:
+		return sdcard_getattr(ctx);
+	case FUSE_SETATTR:
+		return sdcard_setattr(ctx);
+	case FUSE_LOOKUP:
+		return sdcard_lookup(ctx);
+	case FUSE_MKNOD:
+	case FUSE_MKDIR:
+	case FUSE_UNLINK:
+	case FUSE_RMDIR:
+	case FUSE_RENAME:
+		return sdcard_change(ctx);
+	default:
+		return EXTFUSE_BACKING | EXTFUSE_KEEP;
+	}
+}
+
 EXTFUSE_CALLBACK(sdcard_request)
 {
 	if (ctx->flags & EXTFUSE_F_BACKED)
-		return ctx->opcode == FUSE_GETATTR ? sdcard_getattr(ctx) :
-						     EXTFUSE_BACKING | EXTFUSE_KEEP;
+		return sdcard_offer(ctx);
 
 	/* Unsupported, but ordinary writes and opens send them */
 	switch (ctx->opcode) {
@@ -242,6 +397,7 @@ struct extfuse_ops ops = {
 	.release	= (void *)sdcard_release,
 	.version	= EXTFUSE_VERSION,
 	.name		= SDCARD_OPS_NAME,
+	.offers		= EXTFUSE_ALL_OFFERS,
 };
 
 char _license[] SEC("license") = "GPL";

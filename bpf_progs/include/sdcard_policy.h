@@ -14,6 +14,7 @@
 #define SDCARD_AID_EXT_DATA_RW	1078
 #define SDCARD_AID_EXT_OBB_RW	1079
 #define SDCARD_AID_EVERYBODY	9997
+#define SDCARD_AID_NOBODY	9999
 #define SDCARD_AID_APP_START	10000
 #define SDCARD_AID_APP_END	19999
 #define SDCARD_AID_USER_OFFSET	100000
@@ -66,6 +67,11 @@ enum sdcard_view {
 #define SDCARD_DEFAULT_NORMAL	(1U << 2)
 /* There are SDCARD_COVERS facts */
 #define SDCARD_ASKS_STOCK	(1U << 3)
+/* How lower files are charged, if at all; see sdcard_account.h */
+#define SDCARD_BY_GROUP		(1U << 4)
+#define SDCARD_BY_PROJECT	(1U << 5)
+/* SOURCE/obb is shown in place of each user's Android/obb */
+#define SDCARD_SHARES_OBB	(1U << 6)
 
 /* The fixed settings of a mount */
 struct sdcard_config {
@@ -96,7 +102,7 @@ struct sdcard_update {
 #define SDCARD_ALL_SENT		0xffffffffU
 
 /* Raise the number whenever a type in these headers changes */
-#define SDCARD_OPS_NAME		"sdcardfs_ext_3"
+#define SDCARD_OPS_NAME		"sdcardfs_ext_4"
 
 enum sdcard_need {
 	SDCARD_NEED_SEE,	/* look up, stat, enter */

@@ -171,7 +171,9 @@ Result<void> Daemon::Mount() {
         AwaitPrograms();
     }
     const bool asks_stock = covers_ && covers_->asks_stock();
-    const uint8_t flags = options_.view_flags | (asks_stock ? SDCARD_ASKS_STOCK : 0);
+    const uint8_t flags = options_.view_flags | (asks_stock ? SDCARD_ASKS_STOCK : 0) |
+                          (options_.shares_obb() ? SDCARD_SHARES_OBB : 0) |
+                          static_cast<uint8_t>(LayoutFor(options_, volume_->lower));
     for (const MountPoint& point : mount_points_) {
         const Connection::Spec spec = {point.path(), options_.uid, options_.gid,
                                        policy_.ConfigFor(point.view(), flags),

@@ -6,7 +6,16 @@
 
 namespace android::sdcardfs {
 
+ErrnoOr<void> LookupOps::Introduce(Request& request, NodeId id) const {
+    fuse_entry_param entry = {};
+    entry.attr = TRY(Stat(TRY(opener.Open(id, O_PATH))));
+    entry.ino = TRY(nodes.RememberNameless(opener.Identify(entry.attr), {request.uid}));
+    entries.Reply(request, entry);
+    return {};
+}
+
 ErrnoOr<void> LookupOps::Lookup(Request& request, NodeId parent, const char* name) const {
+    if (extfuse::IsIntroduction(parent, name)) return Introduce(request, parent);
     // Only NFS export sends these, and ".." would leave the tree.
     if (IsDotOrDotDot(name)) return Fail(ESTALE);
 

@@ -11,9 +11,11 @@ namespace android::sdcardfs {
 // FUSE_LOOKUP.
 struct LookupOps {
     ErrnoOr<void> Lookup(Request& request, NodeId parent, const char* name) const;
+    // Gives the kernel a node for a file that it knows by an id of its own.
+    ErrnoOr<void> Introduce(Request& request, NodeId id) const;
 
     const LowerTree& lower;
-    const NodeTable& nodes;
+    NodeTable& nodes;
     const Entries& entries;
     InodeLocks& inode_locks;
     AccessChecker& checker;

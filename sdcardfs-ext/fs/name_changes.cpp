@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "util/mount_info.h"
+
 namespace android::sdcardfs {
 
 ErrnoOr<void> NameChanges::CheckSpelling(const Request& request, NodeId parent,
@@ -12,7 +14,7 @@ ErrnoOr<void> NameChanges::CheckSpelling(const Request& request, NodeId parent,
     if (strlen(name) > NAME_MAX) return Fail(ENAMETOOLONG);
     const bool fits = request.uid == 0 || FitsFat(name);
     if (fits && IsPlainName(name)) return {};
-    const Tag tag = TRY(tagger.OfPath(TRY(nodes.PathOf(parent)).path));
+    const Tag tag = TRY(tagger.OfPath(TRY(opener.PathOf(parent))));
     if (tagger.IsSpecialAlias(tag, name)) return Fail(EINVAL);
     if (!fits && policy.IsCoveredFolder(tag)) return Fail(EPERM);
     return {};
@@ -25,7 +27,7 @@ ErrnoOr<void> NameChanges::SpareMarker(const Request& request, borrowed_fd dir,
 }
 
 ErrnoOr<std::string> NameChanges::NewPath(NodeId parent, const char* name) const {
-    std::string path = TRY(nodes.PathOf(parent)).Child(name);
+    std::string path = JoinPath(TRY(opener.PathOf(parent)), name);
     if (static_cast<size_t>(std::ranges::count(path, '/')) >= kMaxDepth) return Fail(ENAMETOOLONG);
     return path;
 }

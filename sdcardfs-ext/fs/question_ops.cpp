@@ -2,6 +2,8 @@
 
 #include "fs/question_ops.h"
 
+#include <android-base/strings.h>
+
 #include "tiers/fuse.h"
 
 namespace android::sdcardfs {
@@ -17,9 +19,12 @@ ErrnoOr<void> QuestionOps::Answer(Request& request, NodeId id, unsigned int cmd,
         fuse_reply_ioctl(request.req, 0, &tag, sizeof(tag));
     } else if (question->kind == EXTFUSE_ASK_NAME) {
         // The lower file is not under the name that was looked up.
-        const std::string name = shared_obb.Replaces(TRY(checker.TagOf(id)))
-                                         ? std::string("/") + SharedObb::kName
-                                         : TRY(nodes.LowerNameOf(id));
+        std::string name = TRY(nodes.LowerNameOf(id));
+        // The kernel has renamed the node since, and this is no spelling of its present name.
+        if (!base::EqualsIgnoreCase(name, question->name)) name.clear();
+        if (shared_obb.Replaces(TRY(tagger.OfChild(question->ctx.parent_tag, question->name)))) {
+            name = std::string("/") + SharedObb::kName;
+        }
         fuse_reply_ioctl(request.req, 0, name.data(), name.size());
     } else if (question->kind == EXTFUSE_ASK_MOVED) {
         covered.DetachStale();

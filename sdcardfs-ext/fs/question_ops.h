@@ -21,7 +21,6 @@ struct QuestionOps {
     const SharedObb& shared_obb;
     const CoveredFolders& covered;
     const NodeTable& nodes;
-    const AccessChecker& checker;
 };
 
 }  // namespace android::sdcardfs

@@ -12,6 +12,7 @@
 #include <android-base/logging.h>
 
 #include "tiers/fuse.h"
+#include "util/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -218,7 +219,7 @@ ErrnoOr<void> RenameOps::Rename(Request& request, NodeId parent, const char* nam
 
     Move move = {
             request, {parent, name, {}, {}}, {new_parent, new_name, {}, {}}, flags, request.resent};
-    move.from.path = TRY(nodes.PathOf(parent)).Child(name);
+    move.from.path = JoinPath(TRY(opener.PathOf(parent)), name);
     move.to.path = TRY(changes.NewPath(new_parent, new_name));
     move.from.dir = TRY(opener.Open(parent, O_PATH));
     move.to.dir = TRY(opener.Open(new_parent, O_PATH));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// A lower file's account is the owner, group, mode and project id that it should have. Android
-// reads its storage statistics from the quotas on those.
+// The rules of sdcard_account.h, in the daemon's types.
 
 #pragma once
 
@@ -10,17 +9,20 @@
 #include <optional>
 #include <string_view>
 
+#include <sdcard_account.h>
+
 #include "policy/names.h"
 
 namespace android::sdcardfs {
 
+// The values are flags of struct sdcard_config.
 enum class Layout : uint8_t {
     // The sdcard daemon's: everything is -u's and -g's.
-    kPlain,
+    kPlain = 0,
     // sdcardfs's with derive_gid: by owner and group.
-    kByGroup,
+    kByGroup = SDCARD_BY_GROUP,
     // vold's from Android 11: by project, and apps own their directories.
-    kByProject,
+    kByProject = SDCARD_BY_PROJECT,
 };
 
 struct Place {
@@ -52,6 +54,10 @@ struct Occupant {
     bool is_directory;
     // Of the package whose directory it is in, if that is installed.
     std::optional<uid_t> appid;
+    // MediaProvider's uid, in a covered shared folder.
+    std::optional<uid_t> stock_owner = {};
+    // Who gives it its name, if callers see lower owners.
+    std::optional<uid_t> maker = {};
 };
 
 Account AccountOf(Layout layout, const Place& place, const Occupant& file);

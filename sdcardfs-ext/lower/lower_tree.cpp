@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <climits>
 #include <memory>
 
 #include "util/mount_info.h"
@@ -44,6 +45,15 @@ ErrnoOr<std::string> Scan(borrowed_fd dir, const std::function<bool(const dirent
     }));
     if (name.empty()) return Fail(ENOENT);
     return name;
+}
+
+ErrnoOr<std::string> AbsolutePathOf(borrowed_fd file) {
+    std::string path(PATH_MAX, '\0');
+    const ssize_t size = readlinkat(AT_FDCWD, ProcFdPath(file).c_str(), path.data(), path.size());
+    TRY(CheckCall(size));
+    if (size == PATH_MAX) return Fail(ENAMETOOLONG);
+    path.resize(size);
+    return path;
 }
 
 }  // namespace
@@ -97,6 +107,27 @@ ErrnoOr<unique_fd> LowerTree::OpenFolder(const std::string& path) const {
         dir = TRY(OpenBelow(dir, TRY(Find(dir, name.c_str())).name, O_PATH | O_DIRECTORY));
     }
     return dir;
+}
+
+ErrnoOr<std::string> LowerTree::PathOf(borrowed_fd file) const {
+    // Four names are at most a quarter of PATH_MAX, so the first ones are never left out.
+    constexpr size_t kMaxClimbs = 1024;
+    unique_fd ancestor;
+    std::string unnamed;
+    auto path = AbsolutePathOf(file);
+    for (size_t climbs = 0; climbs < kMaxClimbs && !path.ok() && path.error() == ENAMETOOLONG;
+         climbs++) {
+        const int from = ancestor < 0 ? file.get() : ancestor.get();
+        ancestor = TRY(CheckFd(openat(from, "../../../..", O_PATH | O_DIRECTORY | O_CLOEXEC)));
+        unnamed += "/_/_/_/_";
+        path = AbsolutePathOf(ancestor);
+    }
+    if (!path.ok()) return path;
+
+    const std::string top = TRY(AbsolutePathOf(root_));
+    if (!IsWithin(*path, top)) return Fail(ESTALE);
+    const std::string below = path->substr(top.size()) + unnamed;
+    return below.starts_with('/') ? below.substr(1) : below;
 }
 
 ErrnoOr<struct stat> LowerTree::StatChild(borrowed_fd dir, const char* name) const {

@@ -10,14 +10,15 @@
 #include <string>
 #include <string_view>
 
+#include <sdcard_account.h>
+
 #include "lower/case_index.h"
 #include "util/errno_or.h"
 
 namespace android::sdcardfs {
 
-// What the sdcard daemon has always created.
-inline constexpr mode_t kLowerFileMode = 0664;
-inline constexpr mode_t kLowerDirectoryMode = 0775;
+inline constexpr mode_t kLowerFileMode = SDCARD_FILE_MODE;
+inline constexpr mode_t kLowerDirectoryMode = SDCARD_DIR_MODE;
 
 inline bool IsDotOrDotDot(std::string_view name) {
     return name == "." || name == "..";
@@ -51,6 +52,10 @@ class LowerTree {
 
     // An O_PATH descriptor of the directory at `path`, whose names may be in another case.
     ErrnoOr<unique_fd> OpenFolder(const std::string& path) const;
+
+    // Where a file is now, from the root, or ESTALE if it has left the tree. Of a directory whose
+    // path exceeds PATH_MAX, the last names are given as "_".
+    ErrnoOr<std::string> PathOf(borrowed_fd file) const;
 
     ErrnoOr<struct stat> StatChild(borrowed_fd dir, const char* name) const;
 

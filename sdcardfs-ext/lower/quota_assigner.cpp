@@ -76,7 +76,7 @@ ErrnoOr<Place> QuotaAssigner::PlaceOf(std::string_view path) const {
     }
     if (sdcard_is_package(sdcard_zone_of(&place.tag))) {
         place.package_top = path.empty();
-        place.in_cache = base::EqualsIgnoreCase(take_name(), "cache");
+        place.in_cache = base::EqualsIgnoreCase(take_name(), SDCARD_CACHE_NAME);
     }
     return place;
 }
@@ -84,22 +84,12 @@ ErrnoOr<Place> QuotaAssigner::PlaceOf(std::string_view path) const {
 ErrnoOr<Account> QuotaAssigner::AccountAt(std::string_view path, bool is_directory,
                                           uid_t caller) const {
     const Place place = TRY(PlaceOf(path));
-    const std::optional<uid_t> appid = policy_.AppIdOf(place.tag);
-    Account account = AccountOf(settings_.layout, place,
-                                {path.substr(path.rfind('/') + 1), is_directory, appid});
-
-    // MediaProvider can set times only on its own files, and serves these if we are turned off.
-    if (settings_.layout == Layout::kByProject)
-        FillIn(&account.uid, policy_.StockOwnerAt(place.tag));
-    // Any app with write access may create Android/media/<package>. The directory's owner must not
-    // reveal whether that package is installed.
-    if (settings_.owners_show && sdcard_zone_of(&place.tag) == SDCARD_ZONE_MEDIA_PACKAGE &&
-        IsAppUid(caller) && appid != caller % SDCARD_AID_USER_OFFSET) {
-        const Account unknown = AccountOf(settings_.layout, place, {"", is_directory, {}});
-        account.uid = unknown.uid;
-        account.gid = unknown.gid;
-    }
-    return account;
+    return AccountOf(settings_.layout, place,
+                     {.name = path.substr(path.rfind('/') + 1),
+                      .is_directory = is_directory,
+                      .appid = policy_.AppIdOf(place.tag),
+                      .stock_owner = policy_.StockOwnerAt(place.tag),
+                      .maker = settings_.owners_show ? std::optional(caller) : std::nullopt});
 }
 
 // What a file that is made in `dir` gets by itself.

@@ -2,6 +2,8 @@
 
 #include "lower/shared_obb.h"
 
+#include "util/mount_info.h"
+
 namespace android::sdcardfs {
 
 ErrnoOr<std::string> SharedObb::StoredPath(std::string path) const {
@@ -14,6 +16,10 @@ ErrnoOr<std::string> SharedObb::StoredPath(std::string path) const {
         path.replace(0, end, kName);
     }
     return path;
+}
+
+std::string SharedObb::ShownPath(const std::string& stored) const {
+    return enabled_ && IsWithin(stored, kName) ? "0/Android/" + stored : stored;
 }
 
 ErrnoOr<struct stat> SharedObb::Shown(const struct stat& st, const Tag& tag) const {

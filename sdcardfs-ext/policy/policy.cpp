@@ -31,7 +31,7 @@ namespace android::sdcardfs {
 namespace {
 
 // Any id outside the apps' range would do.
-constexpr uint32_t kNobody = 9999;
+constexpr uint32_t kNobody = SDCARD_AID_NOBODY;
 
 // The value of this fact that allows the least.
 uint32_t Least(const sdcard_fact& fact) {

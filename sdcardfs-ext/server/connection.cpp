@@ -105,9 +105,7 @@ void Connection::Unmount() {
 }
 
 ErrnoOr<void> Connection::Fix(const std::string& path) const {
-    NodeId id = kRootNode;
-    for (const std::string& name : NamesIn(path)) id = nodes_.Find(id, name);
-    return parts_.opener->Fix(id);
+    return parts_.opener->Fix(path);
 }
 
 Result<void> Connection::Probe() const {

@@ -181,6 +181,15 @@ ErrnoOr<NodeId> NodeTable::Remember(const Entry& entry, const LowerId& lower, co
     return IdOf(index);
 }
 
+ErrnoOr<NodeId> NodeTable::RememberNameless(const LowerId& lower, const Payer& payer) {
+    const WriterLock lock(mutex_);
+    TRY(store_.Admit(payer));
+    const uint32_t index = TRY(Add(kRootIndex, {kRootNode, "", ""}, lower, payer.uid));
+    Detach(index);
+    store_.slot(index).lookups++;
+    return IdOf(index);
+}
+
 bool NodeTable::Forget(NodeId id, uint64_t lookups) {
     const WriterLock lock(mutex_);
     const uint32_t index = IndexOf(id);

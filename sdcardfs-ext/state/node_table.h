@@ -49,8 +49,6 @@ struct NodePath {
     std::string path;
     LowerId lower;
     bool unlinked;
-
-    std::string Child(const char* name) const { return path.empty() ? name : path + "/" + name; }
 };
 
 // The nodes that the kernel knows on one mount.
@@ -79,6 +77,9 @@ class NodeTable {
     // Counts one lookup of `entry`. If another lower file has taken the name, so does a new node.
     // A node that is known already, with that lower name, costs the payer nothing.
     ErrnoOr<NodeId> Remember(const Entry& entry, const LowerId& lower, const Payer& payer);
+    // Counts one lookup of a new node that has no name, for a file that ExtFUSE found by itself.
+    // The paths of such a node and of those below it mean nothing.
+    ErrnoOr<NodeId> RememberNameless(const LowerId& lower, const Payer& payer);
     // Returns whether the kernel has now forgotten the node.
     bool Forget(NodeId id, uint64_t lookups);
 

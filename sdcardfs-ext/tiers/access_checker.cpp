@@ -10,15 +10,13 @@
 namespace android::sdcardfs {
 namespace {
 
-ErrnoOr<Tag> TagByPath(const TierContext& context, NodeId id) {
-    return context.tagger.OfPath(TRY(context.nodes.PathOf(id)).path);
-}
-
 class DaemonChecker final : public AccessChecker {
   public:
     explicit DaemonChecker(const TierContext& context) : context_(context) {}
 
-    ErrnoOr<Tag> TagOf(NodeId id) const override { return TagByPath(context_, id); }
+    ErrnoOr<Tag> TagOf(NodeId id) const override {
+        return context_.tagger.OfPath(TRY(context_.nodes.PathOf(id)).path);
+    }
 
     ErrnoOr<Tag> Check(const Operation& operation, NodeId id) override {
         return Judge(operation, TRY(TagOf(id)), id, nullptr);
@@ -89,13 +87,17 @@ class KernelEvents final : public EventSource {
 
 class GateChecker final : public AccessChecker {
   public:
-    GateChecker(const TierContext& context, const extfuse::Binding& binding)
-        : context_(context), binding_(binding) {}
+    GateChecker(const TierContext& context, const extfuse::Binding& binding, NodeOpener* opener)
+        : context_(context), binding_(binding), opener_(*opener) {}
 
     // Only a view needs the tag, for the owner and mode that it shows.
     ErrnoOr<Tag> TagOf(NodeId id) const override {
         if (!context_.is_view()) return Tag();
-        return TagByPath(context_, id);
+        const auto path = opener_.PathOf(id);
+        if (path.ok()) return context_.tagger.OfPath(*path);
+        // A file that is open goes on working wherever it is.
+        if (S_ISDIR(TRY(context_.nodes.LowerIdOf(id)).type)) return Fail(path.error());
+        return Tag();
     }
 
     ErrnoOr<Tag> Check(const Operation& /*operation*/, NodeId id) override { return TagOf(id); }
@@ -117,6 +119,7 @@ class GateChecker final : public AccessChecker {
   private:
     const TierContext context_;
     const extfuse::Binding binding_;
+    NodeOpener& opener_;
 };
 
 }  // namespace
@@ -126,8 +129,9 @@ std::unique_ptr<AccessChecker> MakeDaemonChecker(const TierContext& context) {
 }
 
 std::unique_ptr<AccessChecker> MakeGateChecker(const TierContext& context,
-                                               const extfuse::Binding& binding) {
-    return std::make_unique<GateChecker>(context, binding);
+                                               const extfuse::Binding& binding,
+                                               NodeOpener* opener) {
+    return std::make_unique<GateChecker>(context, binding, opener);
 }
 
 }  // namespace android::sdcardfs

@@ -12,6 +12,7 @@
 
 #include "state/request.h"
 #include "tiers/context.h"
+#include "tiers/node_opener.h"
 
 namespace android::sdcardfs {
 
@@ -58,8 +59,9 @@ class AccessChecker {
 // kernel checks the rest against owners and modes (default_permissions).
 std::unique_ptr<AccessChecker> MakeDaemonChecker(const TierContext& context);
 
-// Allows everything, because the BPF gate has checked each request before it is sent.
+// Allows everything, because the BPF gate has checked each request before it is sent. `opener` must
+// outlive the result.
 std::unique_ptr<AccessChecker> MakeGateChecker(const TierContext& context,
-                                               const extfuse::Binding& binding);
+                                               const extfuse::Binding& binding, NodeOpener* opener);
 
 }  // namespace android::sdcardfs

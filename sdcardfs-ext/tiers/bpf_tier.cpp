@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// The bpf tier: ExtFUSE checks every access, and serves opens, attributes, data and locks from the
-// lower inode.
+// The bpf tier: ExtFUSE checks every access, and does all that is ordinary in the lower tree by
+// itself. bpf_progs/sdcardfsExt.c says what is left for the daemon.
 
 #include <bit>
 #include <span>
@@ -81,9 +81,7 @@ class BpfTier final : public TierSetup {
     // On a view the gate makes the same check, but lets any writer set times.
     bool default_permissions() const override { return false; }
 
-    void Negotiate(fuse_conn_info* connection) override {
-        connection->want |= connection->capable & FUSE_CAP_READDIRPLUS;
-    }
+    void Negotiate(fuse_conn_info* /*connection*/) override {}
 
     Result<TierParts> Start(fuse_session* session) override {
         extfuse::BindOptions options;
@@ -92,9 +90,10 @@ class BpfTier final : public TierSetup {
         options.root_fd = context_.lower.root().get();
         options.root_tag = context_.tagger.root();
         const auto binding = TRY(extfuse::Binding::Bind(fuse_session_fd(session), options));
+        auto opener = MakeBackingInodeOpener(context_, binding);
         return TierParts{
-                .checker = MakeGateChecker(context_, binding),
-                .opener = MakeBackingInodeOpener(context_, binding),
+                .checker = MakeGateChecker(context_, binding, opener.get()),
+                .opener = std::move(opener),
                 .data_path = std::make_unique<DirectIo>(&context_.open_files),
                 // The kernel revalidates each entry against the lower dentry, and runs the gate.
                 .cache = std::make_unique<ReplyCache>(

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "tiers/cache_keeper.h"
+#include "util/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -90,8 +91,8 @@ void PathOpener::Pin(borrowed_fd dir, const char* lower_name, NodeId id, uid_t u
     unique_fd fd(openat(dir.get(), lower_name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0) return;
 
-    // The kernel holds the inode during this request, so the FUSE_FORGET that unpins it is still
-    // to come.
+    // The kernel holds the inode during this request, so the FUSE_FORGET that unpins it is
+    // still to come.
     const MutexLock lock(pins_mutex_);
     if (pins_.contains(id)) return;
     const auto held =
@@ -125,7 +126,17 @@ class BackingInodeOpener final : public NodeOpener {
         : NodeOpener(context), binding_(binding) {}
 
     ErrnoOr<unique_fd> Open(NodeId id, int flags) override { return binding_.Open(id, flags); }
-    ErrnoOr<void> Fix(NodeId id) override { return binding_.Fix(id); }
+
+    // The node table does not see the kernel's own lookups and renames.
+    ErrnoOr<std::string> PathOf(NodeId id) override {
+        return context_.shared_obb.ShownPath(TRY(context_.lower.PathOf(TRY(Open(id, O_PATH)))));
+    }
+
+    ErrnoOr<void> Fix(const std::string& path) override {
+        NodeId id = kRootNode;
+        for (const std::string& name : NamesIn(path)) id = TRY(binding_.Find(id, name));
+        return binding_.Fix(id);
+    }
 
   private:
     const extfuse::Binding binding_;

@@ -24,13 +24,16 @@ class NodeOpener {
     // `flags` is O_PATH, O_RDONLY or O_RDWR. Gives ESTALE if the file cannot be found any more.
     virtual ErrnoOr<unique_fd> Open(NodeId id, int flags) EXCLUDES(moves_) = 0;
 
+    // From the root of the mount, for the account and the tag of what is there.
+    virtual ErrnoOr<std::string> PathOf(NodeId id) { return TRY(context_.nodes.PathOf(id)).path; }
+
     // Keeps a file that is about to lose its name within reach of Open(), until Unpin().
     virtual void Pin(borrowed_fd /*dir*/, const char* /*lower_name*/, NodeId /*id*/,
                      uid_t /*uid*/) {}
     virtual void Unpin(NodeId /*id*/) {}
-    // Makes a directory fail with ESTALE once it has been moved in the lower tree, if it would
-    // otherwise follow.
-    virtual ErrnoOr<void> Fix(NodeId /*id*/) { return {}; }
+    // Makes the directory at `path`, which the kernel has looked up, fail with ESTALE once it has
+    // been moved in the lower tree, if it would otherwise follow.
+    virtual ErrnoOr<void> Fix(const std::string& /*path*/) { return {}; }
     // Takes over the pins of earlier serving processes.
     virtual void Resume() {}
 

@@ -207,6 +207,72 @@ TEST_P(LayoutTest, MovedTreeLooksAsIfMadeThere) {
     EXPECT_EQ(Project(Lower(game + "made")).fsx_projid, 20057U);
 }
 
+// In the bpf tier the kernel makes files with plain names, and the daemon those with a '~'.
+using KernelLayoutTest = LayoutTest;
+INSTANTIATE_TIERS(KernelLayoutTest, KernelTier());
+
+TEST_P(KernelLayoutTest, IsThatWhichTheDaemonGives) {
+    const Arguments places = {"0/Download/",
+                              "0/Android/data/com.example.game/",
+                              "0/Android/data/com.example.game/Cache/",
+                              "0/Android/obb/com.example.game/",
+                              "0/Android/media/com.example.game/",
+                              "0/Android/data/not.installed/"};
+    const Arguments tree = {"a.JPG", "b.mpega", "song.txt", "d/", "d/a.webm", "d/cache/"};
+    MakeAll(kManager, "0/Android/", {"", "data/", "obb/", "media/"});
+    MakeAll(kManager, "", {places.begin() + 1, places.end()});
+
+    const mode_t mask = umask(0077);
+    for (const uid_t uid : {kManager, kRoot}) {
+        for (const std::string& place : places) {
+            const std::string ours = place + std::to_string(uid), daemons = ours + "~";
+            EXPECT_TRUE(WhileStopped(DaemonPid(), [&] { MakeAll(uid, ours, tree); })) << place;
+            MakeAll(uid, daemons, {"a.JPG", "b.mpega", "song.txt", "d/", "d/~a.webm", "d/~cache/"});
+            for (std::string path : tree) {
+                const std::string layout = Layout(Lower(ours + path));
+                if (path.starts_with("d/") && path != "d/") path.insert(2, "~");
+                EXPECT_EQ(layout, Layout(Lower(daemons + path))) << ours << path;
+            }
+        }
+    }
+    umask(mask);
+}
+
+TEST_P(KernelLayoutTest, FileMadeInAHeldDirectoryIsChargedWhereThatIsNow) {
+    const std::string game = "0/Android/data/com.example.game/";
+    const std::string other = "0/Android/data/com.example.other/";
+    PutDirectory(game + "held");
+    PutDirectory(other);
+    const unique_fd held = OpenFd(Mounted(game + "held"), O_PATH);
+    ASSERT_EQ(Outcome(mknodat(held.get(), "~before", S_IFREG, 0)), "ok");
+    ASSERT_EQ(Rename(Lower(game + "held"), Lower(other + "held")), "ok");
+
+    for (const char* name : {"after", "~after"}) {
+        ASSERT_EQ(Outcome(mknodat(held.get(), name, S_IFREG, 0)), "ok");
+        EXPECT_EQ(Layout(Lower(other + "held/" + name)), "10058:1078 660, project 20058, ACL none");
+    }
+}
+
+TEST_P(KernelLayoutTest, HoldsWherePathsExceedPathMax) {
+    const std::string game = "0/Android/data/com.example.game/cache";
+    PutDirectory(game);
+    unique_fd dir = OpenFd(Mounted(game), O_PATH);
+    const std::string name(200, 'd');
+    for (size_t length = 0; length < 2 * size_t{PATH_MAX}; length += name.size()) {
+        ASSERT_EQ(Outcome(mkdirat(dir.get(), name.c_str(), 0)), "ok");
+        dir.reset(openat(dir.get(), name.c_str(), O_PATH | O_CLOEXEC));
+    }
+    ASSERT_EQ(Outcome(mknodat(dir.get(), "~", S_IFREG, 0)), "ok");
+
+    unique_fd lower = OpenFd(Lower(game), O_PATH);
+    while (faccessat(lower.get(), name.c_str(), F_OK, 0) == 0) {
+        lower.reset(openat(lower.get(), name.c_str(), O_PATH | O_CLOEXEC));
+    }
+    EXPECT_EQ(Project("/proc/self/fd/" + std::to_string(lower.get()) + "/~").fsx_projid, 30057U);
+    // The fixture removes by path.
+    EXPECT_EQ(RunProgram({"rm", "-r", Lower(game)}).status, 0);
+}
+
 using LayoutRaceTest = LayoutTest;
 INSTANTIATE_TIERS(LayoutRaceTest, AnyTier());
 

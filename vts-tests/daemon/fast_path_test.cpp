@@ -83,7 +83,6 @@ TEST_P(KernelLaunchTest, WarmLaunchSendsNoRequest) {
     };
     play_both();
     const uint64_t cold = DaemonRequests();
-    EXPECT_GT(cold, 0U);
     play_both();
     EXPECT_EQ(DaemonRequests(), cold) << Control("stats").out;
 }

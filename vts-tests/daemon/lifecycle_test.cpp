@@ -133,11 +133,13 @@ TEST_P(LifecycleTest, StatusNamesTheTierAndAnUnprivilegedProcess) {
 
 TEST_P(LifecycleTest, StatsSayWhereOperationsWereHandled) {
     PutShared("f", "data");
-    for (const char* name : {"a", "b", "c"}) ASSERT_EQ(Mkdir(Shared(name)), "ok");
+    for (const char* name : {"a", "b", "~c"}) ASSERT_EQ(Mkdir(Shared(name)), "ok");
     for (int i = 0; i < 5; i++) ASSERT_EQ(Read(Shared("f")), "data");
 
     Fields stats = Stats();
-    EXPECT_EQ(stats["operations.mkdir.daemon"], "3");
+    const bool in_kernel = tier() == "bpf" && GetParam().casefolded;
+    EXPECT_EQ(stats["operations.mkdir.kernel"], in_kernel ? "2" : "0");
+    EXPECT_EQ(stats["operations.mkdir.daemon"], in_kernel ? "1" : "3");
     EXPECT_EQ(stats["operations.open.kernel"], tier() == "bpf" ? "5" : "0");
     EXPECT_EQ(stats["operations.open.daemon"], tier() == "bpf" ? "0" : "5");
     EXPECT_EQ(stats["operations.read.daemon"] == "0", tier() != "none");

@@ -208,11 +208,13 @@ INSTANTIATE_TIERS(MatrixTest, EveryTier());
 
 TEST_P(MatrixTest, Cold) {
     // Or else this would only repeat the warm test.
-    ASSERT_EQ(Stat(Shared("f")), "ok");
-    const std::string lookups = Stats()["operations.lookup.daemon"];
+    // The bpf tier asks the daemon about this name only while it is cold.
+    PutDirectory("0/~cold");
+    ASSERT_EQ(Stat(Mounted("0/~cold")), "ok");
+    const uint64_t requests = DaemonRequests();
     DropEntries();
-    ASSERT_EQ(Stat(Shared("f")), "ok");
-    ASSERT_NE(Stats()["operations.lookup.daemon"], lookups);
+    ASSERT_EQ(Stat(Mounted("0/~cold")), "ok");
+    ASSERT_GT(DaemonRequests(), requests);
 
     DropEntries();
     Matrix(this, true).Check(Share(Matrix::kBlack));

@@ -230,6 +230,29 @@ TEST_P(ListingTest, PositionSurvivesChangesToTheDirectory) {
     for (int i = 0; i < 20; i++) EXPECT_EQ(seen.count("old" + std::to_string(i)), 1U) << i;
 }
 
+// The bpf tier gives the third listing from a snapshot, and its rest from the directory.
+TEST_P(ListingTest, RepeatedListingGoesOnAcrossAChange) {
+    // More than the C library reads in two calls.
+    std::multiset<std::string> expected = {".", ".."};
+    for (int i = 0; i < 300; i++) {
+        const std::string name = std::to_string(i) + std::string(240, 'x');
+        expected.insert(name);
+        ASSERT_EQ(Open(LowerShared(name), O_CREAT), "ok");
+    }
+    for (int i = 0; i < 2; i++) EXPECT_TRUE(List(Shared("")) == List(LowerShared("")));
+
+    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(Shared("").c_str()), closedir);
+    ASSERT_NE(dir, nullptr);
+    std::multiset<std::string> seen;
+    while (const dirent* entry = readdir(dir.get())) {
+        seen.insert(entry->d_name);
+        if (seen.size() == 150) PutShared("new", "");
+    }
+    seen.erase("new");
+    EXPECT_TRUE(seen == expected) << seen.size() << " names";
+    EXPECT_TRUE(List(Shared("")) == List(LowerShared("")));
+}
+
 TEST_P(ListingTest, LargeDirectoryIsWholeEvenWhileItIsEmptied) {
     // Long names, so that it takes many replies.
     constexpr int kCount = 300;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// The requests that the benchmark's workloads send to the daemon in the bpf tier.
+// What needs no request to the daemon in the bpf tier.
+
+#include <sys/vfs.h>
 
 #include "support/fixture.h"
 
@@ -31,28 +33,63 @@ class RequestCountTest : public TierTest {
 };
 INSTANTIATE_TIERS(RequestCountTest, KernelTier());
 
-TEST_P(RequestCountTest, ColdWalkSendsOneRequestIn15EntriesAndWarmsTheFiles) {
-    constexpr uint64_t kFiles = 1000;
-    const std::string files = "--files=" + std::to_string(kFiles);
+TEST_P(RequestCountTest, ColdWalkNeedsNoDaemon) {
+    const std::string files = "--files=200";
     Workload("prepare", {"walk", files, "--file-size=0"});
-    {
-        const As game(kGame);
-        ASSERT_EQ(Access(Mounted(kFolder) + "/files", F_OK), "ok");
-    }
+    Restart();
+    EXPECT_TRUE(WhileStopped(DaemonPid(), [&] {
+        Workload("run", {"walk", "open-any", files, "--file-size=0", "--millis=20"});
+    }));
+}
 
-    const uint64_t cold = RequestsOf({"walk", files});
-    EXPECT_GT(cold, 0U);
-    EXPECT_LE(cold, kFiles / 15) << Control("stats").out;
-    EXPECT_EQ(RequestsOf({"walk", "open-any", files, "--file-size=0", "--millis=20"}), 0U)
+TEST_P(RequestCountTest, OperationsSendNoRequest) {
+    Workload("prepare", {"stat"});
+    EXPECT_EQ(RequestsOf({"stat", "stat-missing", "open-read", "random-read", "read-fstat", "list",
+                          "create", "--millis=5"}),
+              0U)
             << Control("stats").out;
 }
 
-TEST_P(RequestCountTest, WarmOperationsSendNoRequest) {
-    const Arguments operations = {"stat",       "stat-missing", "open-read", "random-read",
-                                  "read-fstat", "list",         "--millis=5"};
-    Workload("prepare", {"stat"});
-    EXPECT_GT(RequestsOf(operations), 0U);
-    EXPECT_EQ(RequestsOf(operations), 0U) << Control("stats").out;
+TEST_P(RequestCountTest, UnpackingSavingAndDeletingNeedNoDaemon) {
+    const std::string top = Mounted(kFolder) + "/unpacked";
+    EXPECT_TRUE(WhileStopped(DaemonPid(), [&] {
+        const As game(kGame);
+        struct statfs space = {};
+        EXPECT_EQ(Outcome(statfs(Mounted(kFolder).c_str(), &space)), "ok");
+        EXPECT_EQ(Mkdir(top), "ok");
+        EXPECT_EQ(Mkdir(top + "/levels"), "ok");
+        const unique_fd level = OpenFd(top + "/levels/1", O_CREAT | O_WRONLY);
+        EXPECT_EQ(Outcome(fallocate(level.get(), 0, 0, 100)), "ok");
+        EXPECT_EQ(Outcome(ftruncate(level.get(), 10)), "ok");
+        EXPECT_EQ(Outcome(fchmod(level.get(), 0644)), "ok");
+        EXPECT_EQ(SetTimes(top + "/levels/1", {1, 0}), "ok");
+
+        for (const char* contents : {"first", "second"}) {
+            EXPECT_EQ(Write(top + "/save.tmp", contents), "ok");
+            EXPECT_EQ(Outcome(fsync(OpenFd(top + "/save.tmp", O_WRONLY).get())), "ok");
+            EXPECT_EQ(Rename(top + "/save.tmp", top + "/save"), "ok");
+            EXPECT_EQ(Outcome(fsync(OpenFd(top, O_RDONLY).get())), "ok");
+            EXPECT_EQ(Read(top + "/SAVE"), contents);
+        }
+        EXPECT_EQ(Write(top + "/save", "third"), "ok");
+        EXPECT_EQ(List(top), "levels save");
+
+        EXPECT_EQ(Unlink(top + "/save"), "ok");
+        EXPECT_EQ(Unlink(top + "/levels/1"), "ok");
+        EXPECT_EQ(Rmdir(top + "/levels"), "ok");
+        EXPECT_EQ(Rmdir(top), "ok");
+    })) << "a call waited for the daemon";
+    EXPECT_EQ(List(Lower(kFolder)), "");
+}
+
+// The daemon still has the node under its first name, and must not offer that as a spelling.
+TEST_P(RequestCountTest, NameThatTheKernelGaveEndsWithALowerRename) {
+    const std::string mounted = Mounted(kFolder), lower = Lower(kFolder);
+    ASSERT_EQ(Write(mounted + "/~", ""), "ok");
+    ASSERT_EQ(Rename(mounted + "/~", mounted + "/first"), "ok");
+    ASSERT_EQ(Rename(mounted + "/first", mounted + "/second"), "ok");
+    ASSERT_EQ(Rename(lower + "/second", lower + "/first"), "ok");
+    EXPECT_EQ(Stat(mounted + "/second"), "ENOENT");
 }
 
 }  // namespace

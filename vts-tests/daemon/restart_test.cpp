@@ -282,8 +282,8 @@ TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
         if (thread == 0) {
             for (outcome = "ok"; outcome == "ok" && !HasFailure();
                  std::this_thread::sleep_for(5ms)) {
-                outcome = Outcome(mkdirat(held.get(), "d", 0775));
-                if (outcome == "ok") outcome = Outcome(unlinkat(held.get(), "d", AT_REMOVEDIR));
+                outcome = Outcome(mkdirat(held.get(), "~d", 0775));
+                if (outcome == "ok") outcome = Outcome(unlinkat(held.get(), "~d", AT_REMOVEDIR));
             }
             return;
         }

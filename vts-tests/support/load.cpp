@@ -76,7 +76,7 @@ class Load::App {
             for (const char* dir : {"a/", "b/"}) CheckListing(top, dir);
             for (const auto& [name, data] : files_) Check("read", name, Read(top + name), data);
             Check("read", "held", Read(top + "held"), held_data_);
-            Check("stat", "dir", Stat(top + "dir"), has_directory_ ? "ok" : "ENOENT");
+            Check("stat", "~dir", Stat(top + "~dir"), has_directory_ ? "ok" : "ENOENT");
         }
     }
 
@@ -86,7 +86,8 @@ class Load::App {
 
   private:
     size_t Below(size_t limit) { return random_() % limit; }
-    std::string Name() { return (Below(2) == 0 ? "a/f" : "b/f") + std::to_string(Below(kNames)); }
+    // The bpf tier leaves changes to the daemon only for a name that is not plain.
+    std::string Name() { return (Below(2) == 0 ? "a/~f" : "b/f") + std::to_string(Below(kNames)); }
     std::string Data() { return Pattern(kMinSize + Below(kMaxWrite), random_()); }
 
     bool Check(const char* call, const std::string& name, const std::string& outcome,
@@ -153,8 +154,8 @@ class Load::App {
 
     bool ToggleDirectory() {
         has_directory_ = !has_directory_;
-        return has_directory_ ? Check("mkdir", "dir", Mkdir(home_ + "dir"))
-                              : Check("rmdir", "dir", Rmdir(home_ + "dir"));
+        return has_directory_ ? Check("mkdir", "~dir", Mkdir(home_ + "~dir"))
+                              : Check("rmdir", "~dir", Rmdir(home_ + "~dir"));
     }
 
     bool CheckListing(const std::string& top, const std::string& dir) const {
