@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <linux/fs.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include <map>
@@ -251,6 +252,18 @@ TEST_P(ListingTest, RepeatedListingGoesOnAcrossAChange) {
     seen.erase("new");
     EXPECT_TRUE(seen == expected) << seen.size() << " names";
     EXPECT_TRUE(List(Shared("")) == List(LowerShared("")));
+}
+
+TEST_P(ListingTest, RewindAfterAChangeAtTheEndGivesEveryName) {
+    PutShared("a", "");
+    // So that the kernel has a copy of the listing.
+    for (int i = 0; i < 3; i++) ASSERT_EQ(List(Shared("")), "a");
+    const unique_fd dir = OpenFd(Shared(""), O_RDONLY);
+    char entries[4096];
+    ASSERT_GT(syscall(__NR_getdents64, dir.get(), entries, sizeof(entries)), 0);
+    PutShared("b", "");
+    ASSERT_GE(syscall(__NR_getdents64, dir.get(), entries, sizeof(entries)), 0);
+    EXPECT_EQ(List(dir.get()), "a b");
 }
 
 TEST_P(ListingTest, LargeDirectoryIsWholeEvenWhileItIsEmptied) {

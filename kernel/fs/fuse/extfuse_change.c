@@ -264,6 +264,22 @@ static int extfuse_make_as(const struct extfuse_parent *parent,
 	return err;
 }
 
+/* Replace @made by what a lookup of the new file gives */
+static int extfuse_find_made(const struct extfuse_parent *parent,
+			     const struct qstr *name, umode_t mode,
+			     struct dentry **made)
+{
+	struct dentry *dentry = extfuse_lookup_locked(parent, name);
+
+	if (IS_ERR(dentry))
+		return PTR_ERR(dentry);
+
+	dput(*made);
+	*made = dentry;
+	return d_is_negative(dentry) || inode_wrong_type(d_inode(dentry), mode) ?
+		-EIO : 0;
+}
+
 static int extfuse_make_locked(const struct extfuse_parent *parent,
 			       const struct qstr *name, umode_t mode,
 			       const struct extfuse_new *new,
@@ -281,27 +297,28 @@ static int extfuse_make_locked(const struct extfuse_parent *parent,
 	if (err)
 		goto out_put;
 
-	/* Only a hashed dentry shows a later rename or unlink */
-	if (d_unhashed(path.dentry)) {
-		dput(path.dentry);
-		path.dentry = extfuse_lookup_locked(parent, name);
-		if (IS_ERR(path.dentry))
-			return PTR_ERR(path.dentry);
-	}
-	err = -EIO;
-	if (d_is_negative(path.dentry) || inode_wrong_type(d_inode(path.dentry), mode))
+	/* vfs_mkdir() may leave it negative */
+	if (d_is_negative(path.dentry))
+		err = extfuse_find_made(parent, name, mode, &path.dentry);
+	if (err)
 		goto out_put;
 
 	err = extfuse_settle(&path, new);
+	if (err) {
+		/* The server may be content with less, unless the disk is the reason */
+		if (!extfuse_remove_locked(parent, path.dentry) &&
+		    err != -EDQUOT && err != -ENOSPC && err != -EIO)
+			err = EXTFUSE_DECLINED;
+		goto out_put;
+	}
+
+	/* Only a hashed dentry shows a later rename or unlink */
+	if (d_unhashed(path.dentry))
+		err = extfuse_find_made(parent, name, mode, &path.dentry);
 	if (!err) {
 		extfuse_found_locked(found, parent, path.dentry);
 		return 0;
 	}
-
-	/* The server may be content with less, unless the disk is the reason */
-	if (!extfuse_remove_locked(parent, path.dentry) &&
-	    err != -EDQUOT && err != -ENOSPC && err != -EIO)
-		err = EXTFUSE_DECLINED;
 out_put:
 	dput(path.dentry);
 	return err;
@@ -365,9 +382,11 @@ int extfuse_make(struct inode *dir, struct dentry *entry, umode_t mode)
 /* Removing and renaming */
 
 /* @inode has lost a name.  With no links left, its watches end. */
-static void extfuse_unlinked(struct inode *inode, struct inode *backing_inode)
+static void extfuse_unlinked(struct inode *inode)
 {
 	struct fuse_inode *fi = get_fuse_inode(inode);
+	/* The dentry of the lost name may be negative by now, but never this one */
+	struct inode *backing_inode = d_inode(fi->extfuse_dentry);
 
 	spin_lock(&fi->lock);
 	set_nlink(inode, S_ISDIR(inode->i_mode) ? 0 : backing_inode->i_nlink);
@@ -393,8 +412,7 @@ static int extfuse_remove_from(const struct extfuse_parent *parent,
 	inode_unlock(d_inode(path->dentry));
 
 	if (!err) {
-		/* It stays positive, since the FUSE inode holds it too */
-		extfuse_unlinked(d_inode(entry), d_inode(victim));
+		extfuse_unlinked(d_inode(entry));
 		/* As a miss it would be out of date from the start */
 		d_drop(entry);
 	}
@@ -503,8 +521,7 @@ static int extfuse_move_between(struct extfuse_end *from, struct extfuse_end *to
 		if (flags & RENAME_EXCHANGE)
 			extfuse_arrive(to, from);
 		else if (d_really_is_positive(to->entry))
-			extfuse_unlinked(d_inode(to->entry),
-					 d_inode(to->found.dentry));
+			extfuse_unlinked(d_inode(to->entry));
 	}
 	dput(to->found.dentry);
 	dput(from->found.dentry);

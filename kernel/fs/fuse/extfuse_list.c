@@ -108,6 +108,10 @@ static int extfuse_iterate(struct file *file, struct dir_context *ctx)
 		return PTR_ERR(backing_file);
 
 	hashed = ff->extfuse_hashed && !in_compat_syscall();
+	/* If its first read is at the end, ext4 starts there after a rewind too */
+	if (hashed && extfuse_hash_of_pos(ctx->pos) == S64_MAX)
+		return 0;
+
 	pos = hashed ? extfuse_pos_of_hash(backing_file->f_pos) : backing_file->f_pos;
 
 	old_cred = extfuse_act_as_server(file_inode(file));
