@@ -55,10 +55,12 @@ add_layer(tiers
     bpf_tier.cpp
     cache_index.cpp
     cache_keeper.cpp
+    clean_pages.cpp
     event_queue.cpp
     held_directories.cpp
     node_opener.cpp
     none_tier.cpp
+    open_file_watch.cpp
     page_caches.cpp
     passthrough_tier.cpp
     watched_cache.cpp)

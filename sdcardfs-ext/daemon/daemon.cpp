@@ -208,6 +208,10 @@ Result<void> Daemon::Serve(Launcher* launcher) {
     };
     Result<void> served = serve();
     supervisor_.NoteStopping();
+    // After an error there may be no threads.
+    if (served.ok()) {
+        for (const auto& connection : connections_) connection->Finish();
+    }
     // Unmounting can send requests, so do it while our threads still answer them.
     Unmount();
     return served;

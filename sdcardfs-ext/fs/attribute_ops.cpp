@@ -63,9 +63,9 @@ ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct st
     if (sets_times || asked(FUSE_SET_ATTR_SIZE)) {
         const ReplyCache::Change change(&cache);
         if (asked(FUSE_SET_ATTR_SIZE)) {
-            data_path.OnChange(id, attr->st_size, 0);
-            TRY(CheckCall(ftruncate(fd->get(), attr->st_size)));
-            data_path.OnChange(id, attr->st_size, 0);
+            TRY(data_path.Change(id, attr->st_size, 0,
+                                 [&] { return CheckCall(ftruncate(fd->get(), attr->st_size)); }));
+            data_path.clean_pages().Discard(id, attr->st_size, 0);
         }
         if (sets_times) {
             const timespec times[] = {

@@ -36,6 +36,27 @@ ErrnoOr<struct flock> Conflict(borrowed_fd fd, struct flock range) {
     return range;
 }
 
+// A fence is a write lock on the range, held for a node. Its owners lock a stand-in far behind.
+constexpr off_t kBehindFence = off_t{1} << 62;
+
+FileLocks::Claim FenceOf(const FileLocks::Claim& claim) {
+    FileLocks::Claim fence = {claim.kind, claim.by, claim.file, claim.range};
+    fence.by.handle = 0;
+    fence.by.owner = claim.by.node;
+    fence.range.l_type = F_WRLCK;
+    return fence;
+}
+
+bool IsFence(const FdRegistry::Record& record) {
+    return record.handle == 0;
+}
+
+struct flock RangeOf(const FileLocks::Claim& claim) {
+    struct flock range = claim.range;
+    if (claim.fenced) range.l_start += kBehindFence;
+    return range;
+}
+
 }  // namespace
 
 void FileLocks::Resume(uint8_t view) {
@@ -69,6 +90,7 @@ ErrnoOr<FileLocks::Holders::iterator> FileLocks::Add(const Claim& claim) {
 }
 
 ErrnoOr<void> FileLocks::Try(const Claim& claim) {
+    if (claim.fenced && claim.range.l_type != F_UNLCK) TRY(Try(FenceOf(claim)));
     auto holder = Find(claim);
     if (holder == holders_.end()) {
         if (claim.range.l_type == F_UNLCK) return {};
@@ -77,7 +99,7 @@ ErrnoOr<void> FileLocks::Try(const Claim& claim) {
     // The kernel can reuse an owner id before the old file's FUSE_RELEASE arrives. Move the lock to
     // the new handle, so that the release does not end it.
     registry_.SetHandle(&holder->second.held, claim.by.handle);
-    return Lock(claim.kind, *holder->second.held.fd, claim.range);
+    return Lock(claim.kind, *holder->second.held.fd, RangeOf(claim));
 }
 
 FileLocks::Holders::iterator FileLocks::Drop(Holders::iterator holder) {
@@ -94,7 +116,13 @@ ErrnoOr<struct flock> FileLocks::Test(const Claim& claim) {
     const MutexLock lock(mutex_);
     const auto own = Find(claim);
     const SharedFd& fd = own == holders_.end() ? claim.file : own->second.held.fd;
-    struct flock found = TRY(Conflict(*fd, claim.range));
+    struct flock found = TRY(Conflict(*fd, RangeOf(claim)));
+    if (claim.fenced) {
+        found.l_start = claim.range.l_start;
+        found.l_len = claim.range.l_len;
+        found.l_pid = std::max(found.l_pid, 0);
+        return found;
+    }
     if (found.l_type == F_UNLCK || found.l_pid > 0) return found;
 
     // We hold these as F_OFD_SETLK locks, which have no pid. To find the holder, ask through each
@@ -111,28 +139,36 @@ ErrnoOr<struct flock> FileLocks::Test(const Claim& claim) {
 }
 
 void FileLocks::Set(fuse_req_t req, const Claim& claim, bool wait) {
-    const MutexLock lock(mutex_);
     Waiter waiter = {req, claim, wait ? Clock::time_point::max() : Clock::time_point()};
-    for (auto [it, end] = holders_.equal_range(claim.by.lower_ino); it != end; ++it) {
-        if (it->second.kind != claim.kind) continue;
-        waiter.deadline = std::max(waiter.deadline, it->second.closing_until);
+    {
+        const MutexLock lock(mutex_);
+        for (auto [it, end] = holders_.equal_range(claim.by.lower_ino); it != end; ++it) {
+            if (it->second.kind != claim.kind) continue;
+            waiter.deadline = std::max(waiter.deadline, it->second.closing_until);
+        }
+        if (Settle(&waiter)) {
+            changed_.notify_one();
+        } else {
+            if (Enqueue(waiter).ok()) return;
+            waiter.error = ENOLCK;
+        }
     }
-    if (TryToAnswer(waiter)) {
-        changed_.notify_one();
-    } else if (!Enqueue(waiter).ok()) {
-        fuse_reply_err(req, ENOLCK);
-    }
+    Answer(waiter);
 }
 
-bool FileLocks::TryToAnswer(const Waiter& waiter) {
-    const auto taken = Try(waiter.claim);
-    int error = taken.ok() ? 0 : taken.error();
-    if (error == EAGAIN && Clock::now() < waiter.deadline) {
-        if (fuse_req_interrupted(waiter.req) == 0) return false;
-        if (waiter.deadline == Clock::time_point::max()) error = EINTR;
+bool FileLocks::Settle(Waiter* waiter) {
+    const auto taken = Try(waiter->claim);
+    waiter->error = taken.ok() ? 0 : taken.error();
+    if (waiter->error == EAGAIN && Clock::now() < waiter->deadline) {
+        if (fuse_req_interrupted(waiter->req) == 0) return false;
+        if (waiter->deadline == Clock::time_point::max()) waiter->error = EINTR;
     }
-    fuse_reply_err(waiter.req, error);
     return true;
+}
+
+void FileLocks::Answer(const Waiter& waiter) {
+    if (waiter.error == 0 && waiter.claim.range.l_type != F_UNLCK) waiter.claim.on_locked();
+    fuse_reply_err(waiter.req, waiter.error);
 }
 
 ErrnoOr<void> FileLocks::Enqueue(const Waiter& waiter) {
@@ -146,13 +182,31 @@ ErrnoOr<void> FileLocks::Enqueue(const Waiter& waiter) {
 }
 
 void FileLocks::ServeWaiters() {
-    const MutexLock lock(mutex_);
-    while (true) {
-        for (auto it = waiters_.begin(); it != waiters_.end();) {
-            it = TryToAnswer(*it) ? waiters_.erase(it) : std::next(it);
+    for (bool last = false; !last;) {
+        std::list<Waiter> settled;
+        {
+            const MutexLock lock(mutex_);
+            for (auto it = waiters_.begin(); it != waiters_.end();) {
+                const auto waiter = it++;
+                if (Settle(&*waiter)) settled.splice(settled.end(), waiters_, waiter);
+            }
+            last = waiters_.empty();
+            if (settled.empty() && !last) mutex_.WaitFor(&changed_, kRetryInterval);
         }
-        if (waiters_.empty()) return;
-        mutex_.WaitFor(&changed_, kRetryInterval);
+        for (const Waiter& waiter : settled) Answer(waiter);
+    }
+}
+
+void FileLocks::DropIdleFences(uint64_t lower_ino) {
+    for (auto [it, end] = holders_.equal_range(lower_ino); it != end;) {
+        const FdRegistry::Record& fence = it->second.held.record;
+        const auto is_behind = [&fence](const Holders::value_type& holder) {
+            const FdRegistry::Record& record = holder.second.held.record;
+            return !IsFence(record) && record.view == fence.view && record.node == fence.node;
+        };
+        const bool idle =
+                IsFence(fence) && std::none_of(holders_.lower_bound(lower_ino), end, is_behind);
+        it = idle ? Drop(it) : std::next(it);
     }
 }
 
@@ -168,6 +222,7 @@ void FileLocks::Flush(const FdRegistry::Record& by) {
                           record.owner == by.owner;
         it = ends ? Drop(it) : std::next(it);
     }
+    DropIdleFences(by.lower_ino);
 }
 
 void FileLocks::Release(const FdRegistry::Record& by) {
@@ -176,6 +231,7 @@ void FileLocks::Release(const FdRegistry::Record& by) {
         const FdRegistry::Record& record = it->second.held.record;
         it = record.view == by.view && record.handle == by.handle ? Drop(it) : std::next(it);
     }
+    DropIdleFences(by.lower_ino);
 }
 
 }  // namespace android::sdcardfs

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <map>
 
@@ -28,6 +29,11 @@ class FileLocks {
         SharedFd file;
         // For kFlock only the type counts.
         struct flock range;
+        // Makes the range that node's alone, for as long as an owner has locks through it. Only
+        // its owners then share the range as they ask.
+        bool fenced = false;
+        // Runs between getting the lock and the reply, with no mutex held.
+        std::function<void()> on_locked = {};
     };
 
     // `registry` must outlive this.
@@ -61,13 +67,17 @@ class FileLocks {
         fuse_req_t req;
         Claim claim;
         Clock::time_point deadline;
+        // Once it is settled.
+        int error = 0;
     };
 
     Holders::iterator Find(const Claim& claim) REQUIRES(mutex_);
     ErrnoOr<Holders::iterator> Add(const Claim& claim) REQUIRES(mutex_);
     ErrnoOr<void> Try(const Claim& claim) REQUIRES(mutex_);
     ErrnoOr<void> Enqueue(const Waiter& waiter) REQUIRES(mutex_);
-    bool TryToAnswer(const Waiter& waiter) REQUIRES(mutex_);
+    bool Settle(Waiter* waiter) REQUIRES(mutex_);
+    void Answer(const Waiter& waiter) EXCLUDES(mutex_);
+    void DropIdleFences(uint64_t lower_ino) REQUIRES(mutex_);
     Holders::iterator Drop(Holders::iterator holder) REQUIRES(mutex_);
 
     void ServeWaiters();

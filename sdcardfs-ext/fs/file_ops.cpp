@@ -19,7 +19,8 @@ namespace {
 constexpr size_t kWorthSplicing = size_t{16} * 1024;
 
 // Retries short reads, since the kernel takes a short reply to FUSE_READ for the end of the file.
-ErrnoOr<void> ReplyByCopy(const Request& request, borrowed_fd fd, off_t offset, size_t size) {
+ErrnoOr<std::string_view> ReadAll(const Request& request, borrowed_fd fd, off_t offset,
+                                  size_t size) {
     std::vector<char>& buffer = *request.scratch;
     if (buffer.size() < size) buffer.resize(size);
 
@@ -31,8 +32,7 @@ ErrnoOr<void> ReplyByCopy(const Request& request, borrowed_fd fd, off_t offset, 
         if (count == 0) break;
         done += count;
     }
-    fuse_reply_buf(request.req, buffer.data(), done);
-    return {};
+    return std::string_view(buffer.data(), done);
 }
 
 // Retries short writes, which apps do not expect while the disk has room.
@@ -68,17 +68,26 @@ ErrnoOr<void> FileOps::Release(Request& request, NodeId id, fuse_file_info* file
 }
 
 ErrnoOr<void> FileOps::Read(Request& request, NodeId id, size_t size, off_t offset,
-                            fuse_file_info* /*file*/) const {
+                            fuse_file_info* file) const {
     checker.Note(request, FUSE_READ, id);
     const SharedFd fd = TRY(opener.OpenOrShare(id, O_RDONLY));
     const struct stat st = TRY(Stat(*fd));
-    data_path.BeforeRead(id, st);
+    TRY(data_path.BeforeRead(id, st));
 
     const size_t there = std::clamp<off_t>(st.st_size - offset, 0, static_cast<off_t>(size));
-    if (there >= kWorthSplicing && SpliceReply(request, fuse_fd, *fd, offset, there)) {
+    CleanPages& clean = data_path.clean_pages();
+    const bool noted = (file->flags & O_DIRECT) == 0 && clean.Wants(id, offset, size);
+    if (!noted && there >= kWorthSplicing && SpliceReply(request, fuse_fd, *fd, offset, there)) {
         fuse_reply_none(request.req);
     } else {
-        TRY(ReplyByCopy(request, *fd, offset, size));
+        const std::string_view data = TRY(ReadAll(request, *fd, offset, size));
+        if (noted) {
+            // The kernel fills the rest with zeros.
+            char* const pages = request.scratch->data();
+            std::fill(pages + data.size(), pages + size, 0);
+            clean.Note(id, offset, {pages, size});
+        }
+        fuse_reply_buf(request.req, data.data(), data.size());
     }
     if (there != 0) data_path.AfterRead(*fd, offset, size);
     return {};
@@ -102,6 +111,17 @@ ErrnoOr<uint64_t> FileOps::Append(Request& request, NodeId id, borrowed_fd fd,
     return total.ok() || written == 0 ? total : written;
 }
 
+ErrnoOr<uint64_t> FileOps::WriteBack(Request& request, NodeId id, borrowed_fd fd,
+                                     std::string_view dirty, off_t offset) const {
+    const CleanPages& clean = data_path.clean_pages();
+    if (!clean.Wants(id, offset, dirty.size())) return WriteAll(fd, dirty, offset, 0);
+    const std::string_view lower = TRY(ReadAll(request, fd, offset, dirty.size()));
+    const CleanPages::Patch patch = clean.Merge(id, offset, dirty, lower);
+    // The kernel ignores the count of a write-back.
+    if (TRY(WriteAll(fd, patch.data, patch.offset, 0)) != patch.data.size()) return Fail(ENOSPC);
+    return dirty.size();
+}
+
 ErrnoOr<void> FileOps::Write(Request& request, NodeId id, const char* data, size_t size,
                              off_t offset, fuse_file_info* file) const {
     checker.Note(request, FUSE_WRITE, id);
@@ -109,10 +129,17 @@ ErrnoOr<void> FileOps::Write(Request& request, NodeId id, const char* data, size
     // For O_APPEND, ignore `offset`: the kernel's size is stale if the file has grown through
     // another spelling, another view or the lower tree.
     const bool append = (file->flags & O_APPEND) != 0 && file->writepage == 0;
-    data_path.OnChange(id, offset, append ? 0 : static_cast<off_t>(size));
-    const uint64_t count = TRY(append ? Append(request, id, *fd, {data, size})
-                                      : WriteAll(*fd, {data, size}, offset, 0));
-    data_path.OnChange(id, offset, append ? 0 : static_cast<off_t>(count));
+    uint64_t count = 0;
+    const auto write = [&] {
+        if (append) return Append(request, id, *fd, {data, size});
+        if (file->writepage != 0) return WriteBack(request, id, *fd, {data, size}, offset);
+        return WriteAll(*fd, {data, size}, offset, 0);
+    };
+    TRY(data_path.Change(id, offset, append ? 0 : static_cast<off_t>(size), [&]() -> ErrnoOr<void> {
+        count = TRY(write());
+        data_path.clean_pages().Note(id, offset, {data, count});
+        return {};
+    }));
     fuse_reply_write(request.req, count);
     return {};
 }
@@ -130,9 +157,9 @@ ErrnoOr<void> FileOps::Sync(Request& request, NodeId id, int data_only,
 ErrnoOr<void> FileOps::Allocate(Request& request, NodeId id, int mode, off_t offset, off_t length,
                                 fuse_file_info* /*file*/) const {
     const SharedFd fd = TRY(opener.OpenOrShare(id, O_RDWR));
-    data_path.OnChange(id, offset, length);
-    TRY(CheckCall(fallocate(fd->get(), mode, offset, length)));
-    data_path.OnChange(id, offset, length);
+    TRY(data_path.Change(id, offset, length,
+                         [&] { return CheckCall(fallocate(fd->get(), mode, offset, length)); }));
+    if ((mode & ~FALLOC_FL_KEEP_SIZE) != 0) data_path.clean_pages().Discard(id, offset, length);
     fuse_reply_err(request.req, 0);
     return {};
 }

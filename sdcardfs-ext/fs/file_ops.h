@@ -40,6 +40,9 @@ struct FileOps {
     // Gives the number of bytes written, by this and earlier serving processes together.
     ErrnoOr<uint64_t> Append(Request& request, NodeId id, borrowed_fd fd,
                              std::string_view data) const;
+    // For the dirty pages of a mapping.
+    ErrnoOr<uint64_t> WriteBack(Request& request, NodeId id, borrowed_fd fd, std::string_view dirty,
+                                off_t offset) const;
 };
 
 }  // namespace android::sdcardfs

@@ -21,6 +21,7 @@ ErrnoOr<void> Handles::Add(const Request& request, NodeId id, unique_fd fd,
     if (request.resent) Release(id, file->fh);
 
     FdRegistry::Record open = RecordOf(request, id, *file);
+    open.readable = (file->flags & O_ACCMODE) != O_WRONLY;
     open.writable = IsForWriting(*file);
     TRY(data_path.Open(std::move(fd), open, file));
     cache.Opened(id, open.writable);

@@ -4,14 +4,28 @@
 
 #include <sys/file.h>
 
+#include <android-base/strings.h>
+
 namespace android::sdcardfs {
+namespace {
+
+// In WAL mode, each SQLite connection maps DATABASE-shm and locks this byte of it. Two page caches
+// would give them two copies of the log's index, and each would overwrite the other's commits.
+constexpr off_t kSqliteInUseByte = 128;
+
+}  // namespace
 
 ErrnoOr<FileLocks::Claim> LockOps::ClaimOf(FdRegistry::Kind kind, const Request& request, NodeId id,
                                            const fuse_file_info& file,
                                            const struct flock& range) const {
     FdRegistry::Record by = handles.RecordOf(request, id, file);
     by.pid = range.l_pid;
-    return FileLocks::Claim{kind, by, TRY(opener.OpenOrShare(id, O_RDONLY)), range};
+    FileLocks::Claim claim = {kind, by, TRY(opener.OpenOrShare(id, O_RDONLY)), range};
+    claim.fenced = handles.data_path.uses_page_cache() && range.l_start == kSqliteInUseByte &&
+                   range.l_len == 1 &&
+                   base::EndsWithIgnoreCase(TRY(handles.nodes.LowerNameOf(id)), "-shm");
+    claim.on_locked = [&data_path = handles.data_path, id] { data_path.OnLocked(id); };
+    return claim;
 }
 
 ErrnoOr<void> LockOps::TestLock(Request& request, NodeId id, fuse_file_info* file,

@@ -44,6 +44,8 @@ class Connection {
     // Returns once the mount answers a stat().
     Result<void> Probe() const;
     void Unmount();
+    // Has the kernel write back what only it has. Call while serving.
+    void Finish() const { parts_.data_path->Finish(); }
     // See NodeOpener::Fix(). The kernel must be holding the directory at `path`, as it is spelt.
     ErrnoOr<void> Fix(const std::string& path) const;
 

@@ -31,6 +31,7 @@ class FdRegistry {
     struct Record {
         // An sdcard_view, which identifies the connection.
         uint8_t view = 0;
+        bool readable = false;
         bool writable = false;
         bool bypasses_cache = false;
         uid_t uid = 0;

@@ -4,9 +4,11 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <vector>
 
 #include "state/open_files.h"
+#include "tiers/clean_pages.h"
 #include "tiers/fuse.h"
 
 namespace android::sdcardfs {
@@ -28,22 +30,31 @@ class DataPath {
         return open_files_.Resume(view);
     }
 
-    // Whether FUSE_WRITE is the usual way in, so that requests often fill their whole buffer.
-    virtual bool sends_data_in_requests() const { return false; }
+    // Whether each node keeps its data in FUSE's page cache, and writes it by FUSE_WRITE.
+    virtual bool uses_page_cache() const { return false; }
 
     // The rest keep FUSE's page cache coherent. `st` is the lower file's.
 
-    // Call before a change, since dropping a dirty page writes it, and again before replying. A
-    // `length` of zero reaches to the end.
-    virtual void OnChange(NodeId /*id*/, off_t /*offset*/, off_t /*length*/) {}
+    // Runs `change`, which changes these bytes of the lower file. A `length` of zero reaches to the
+    // end.
+    virtual ErrnoOr<void> Change(NodeId /*id*/, off_t /*offset*/, off_t /*length*/,
+                                 const std::function<ErrnoOr<void>()>& change) {
+        return change();
+    }
     virtual void OnGetAttributes(NodeId /*id*/, const struct stat& /*st*/) {}
-    virtual void BeforeRead(NodeId /*id*/, const struct stat& /*st*/) {}
+    virtual ErrnoOr<void> BeforeRead(NodeId /*id*/, const struct stat& /*st*/) { return {}; }
     virtual void AfterRead(borrowed_fd /*fd*/, off_t /*offset*/, size_t /*size*/) {}
+    // Between getting a file lock and the reply. Hold no mutex.
+    virtual void OnLocked(NodeId /*id*/) {}
+    // Before the daemon ends, while it still serves.
+    virtual void Finish() {}
+    CleanPages& clean_pages() { return clean_pages_; }
 
   protected:
     explicit DataPath(OpenFiles* open_files) : open_files_(*open_files) {}
 
     OpenFiles& open_files_;
+    CleanPages clean_pages_;
 };
 
 }  // namespace android::sdcardfs

@@ -3,6 +3,8 @@
 // The passthrough tier: the daemon checks and opens, and the kernel moves the data straight to and
 // from the lower file.
 
+#include <sys/inotify.h>
+
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -11,6 +13,7 @@
 #include <extfuse/passthrough.h>
 
 #include "state/shared.h"
+#include "tiers/open_file_watch.h"
 #include "tiers/setup.h"
 
 namespace android::sdcardfs {
@@ -18,12 +21,19 @@ namespace {
 
 using extfuse::CloseBackingFile;
 
+// The size is all that the kernel caches, and copy_file_range() stops at it.
+OpenFileWatch WatchSizes(const OpenFiles* open_files, borrowed_fd fuse_fd) {
+    return {open_files, IN_ONESHOT, [fuse_fd](NodeId id, borrowed_fd file, bool /*sure*/) {
+                ExtendSize(fuse_fd, id, file);
+            }};
+}
+
 // Linux 6.9's. All opens of a node share one backing file, since the kernel allows an inode no
 // more.
 class UpstreamPassthrough final : public DataPath {
   public:
     UpstreamPassthrough(OpenFiles* open_files, borrowed_fd fuse_fd)
-        : DataPath(open_files), fuse_fd_(fuse_fd) {}
+        : DataPath(open_files), fuse_fd_(fuse_fd), watch_(WatchSizes(open_files, fuse_fd)) {}
 
     ErrnoOr<void> Open(unique_fd fd, FdRegistry::Record open, fuse_file_info* reply) override;
     void Release(NodeId id, uint64_t handle) override;
@@ -42,6 +52,7 @@ class UpstreamPassthrough final : public DataPath {
     int Register(borrowed_fd fd) const;
 
     const borrowed_fd fuse_fd_;
+    OpenFileWatch watch_;
     // Keeps a node's first open and last release together with their ioctls.
     Mutex mutex_;
     Shared<BackingIds> ids_ GUARDED_BY(mutex_);
@@ -69,8 +80,12 @@ ErrnoOr<void> UpstreamPassthrough::Open(unique_fd fd, FdRegistry::Record open,
         if (!added.ok()) CloseBackingFile(fuse_fd_, open.backing_id);
         ids_->newest = open.backing_id;
     }
-    if (added.ok()) reply->backing_id = open.backing_id;
-    return added;
+    if (!added.ok()) return added;
+    watch_.Add(open);
+    reply->backing_id = open.backing_id;
+    // FUSE's page cache would miss what others write by passthrough, and overwrite it.
+    reply->direct_io = open.backing_id == 0;
+    return {};
 }
 
 void UpstreamPassthrough::Release(NodeId id, uint64_t handle) {
@@ -82,6 +97,7 @@ void UpstreamPassthrough::Release(NodeId id, uint64_t handle) {
 
     ids_->closing = open->backing_id;
     closed = open_files_.Remove(id, handle);
+    if (closed) watch_.Remove(closed->record);
     if (open->backing_id != 0 && !open_files_.AnyOf(id)) {
         CloseBackingFile(fuse_fd_, open->backing_id);
     }
@@ -90,6 +106,7 @@ void UpstreamPassthrough::Release(NodeId id, uint64_t handle) {
 std::vector<FdRegistry::Record> UpstreamPassthrough::Resume(uint8_t view) {
     const MutexLock lock(mutex_);
     std::vector<FdRegistry::Record> opens = open_files_.Resume(view);
+    for (const FdRegistry::Record& open : opens) watch_.Add(open);
     const auto in_use = [&](int id) {
         return std::ranges::count(opens, id, &FdRegistry::Record::backing_id) != 0;
     };
@@ -107,22 +124,31 @@ std::vector<FdRegistry::Record> UpstreamPassthrough::Resume(uint8_t view) {
 class AndroidPassthrough final : public DataPath {
   public:
     AndroidPassthrough(OpenFiles* open_files, borrowed_fd fuse_fd)
-        : DataPath(open_files), fuse_fd_(fuse_fd) {}
+        : DataPath(open_files), fuse_fd_(fuse_fd), watch_(WatchSizes(open_files, fuse_fd)) {}
 
     ErrnoOr<void> Open(unique_fd fd, FdRegistry::Record open, fuse_file_info* reply) override {
         const borrowed_fd lower = fd;
         TRY(open_files_.Add(std::move(fd), open));
+        watch_.Add(open);
         const auto id = extfuse::OpenAndroidPassthrough(fuse_fd_, lower);
         if (id.ok()) extfuse::SetAndroidPassthrough(reply, *id);
-        // EINVAL is for a source that is stacked too deep, all of whose I/O then comes to us. After
-        // any other error, this open alone would use FUSE's page cache and miss the others' writes.
-        if (id.ok() || id.error() == EINVAL) return {};
-        Release(open.node, open.handle);
-        return Fail(id.error());
+        reply->direct_io = !id.ok();
+        return {};
+    }
+
+    void Release(NodeId id, uint64_t handle) override {
+        if (const auto closed = open_files_.Remove(id, handle)) watch_.Remove(closed->record);
+    }
+
+    std::vector<FdRegistry::Record> Resume(uint8_t view) override {
+        std::vector<FdRegistry::Record> opens = open_files_.Resume(view);
+        for (const FdRegistry::Record& open : opens) watch_.Add(open);
+        return opens;
     }
 
   private:
     const borrowed_fd fuse_fd_;
+    OpenFileWatch watch_;
 };
 
 class PassthroughTier final : public TierSetup {

@@ -15,9 +15,11 @@
 //      AuditLog::mutex_
 //      CacheKeeper::events_mutex_
 //   4. CacheKeeper::mutex_
+//      OpenFileWatch::mutex_
 //   5. OpenFiles::mutex_
-//   6. The mutexes of AuditLog::Listener, CaseIndex, EventQueue, FdRegistry, HeldDirectories,
-//      Journal, NodeTable, PageCaches, PerUidQueue and Policy, and of the pipes of SpliceReply()
+//   6. The mutexes of AuditLog::Listener, CaseIndex, CleanPages, EventQueue, FdRegistry,
+//      HeldDirectories, Journal, NodeTable, PageCaches, PerUidQueue and Policy, and of the pipes
+//      of SpliceReply()
 //
 // Locks with the same number are never held together. Hold none during RunInChildProcess(): the
 // child waits for requests on our own mount, which may need any of them.

@@ -38,6 +38,7 @@ std::string ErrnoName(int error) {
         NAME(EMFILE);
         NAME(ENAMETOOLONG);
         NAME(ENODATA);
+        NAME(ENODEV);
         NAME(ENOENT);
         NAME(ENOMEM);
         NAME(ENOSPC);
