@@ -104,8 +104,11 @@ NodeStore::Cell& NodeStore::cell(uint32_t link) const {
 
 ErrnoOr<void> NodeStore::Admit(const Payer& payer) const {
     if (payer.need == Payer::kAdmitted) return {};
-    const size_t ratio = payer.need == Payer::kListed ? 1 : kShareRatio;
-    if (!slot_budget_.Admits(payer.uid, ratio) || !cell_budget_.Admits(payer.uid, ratio)) {
+    const auto admits = [&payer](const UidBudget& budget, size_t reserve) {
+        if (payer.need == Payer::kListed) return budget.Admits(payer.uid, 1);
+        return budget.Admits(payer.uid, kShareRatio) || budget.AdmitsToReserve(payer.uid, reserve);
+    };
+    if (!admits(slot_budget_, kReservedSlots) || !admits(cell_budget_, kReservedUnits)) {
         return Fail(ENOMEM);
     }
     return {};

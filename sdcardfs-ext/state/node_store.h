@@ -92,10 +92,12 @@ class NodeStore {
     static constexpr uint32_t kSharedSlots = (1U << 22) / kShareRatio * (kShareRatio + 1);
     static constexpr uint32_t kSharedUnits = (1U << 24) / kShareRatio * (kShareRatio + 1);
 
+    static constexpr uint32_t kReservedSlots = 1U << 20;
+    static constexpr uint32_t kReservedUnits = 1U << 22;
     // Only address space: pages are allocated as they are first used. What is not shared out is
     // for requests that were admitted at once, and for the holes between cells.
-    static constexpr uint32_t kMaxSlots = kSharedSlots + 1024;
-    static constexpr uint32_t kMaxCellUnits = kSharedUnits + kSharedUnits / 8;
+    static constexpr uint32_t kMaxSlots = kSharedSlots + kReservedSlots + 1024;
+    static constexpr uint32_t kMaxCellUnits = (kSharedUnits + kReservedUnits) / 8 * 9;
 
     struct Memory {
         uint32_t slots_end;

@@ -236,6 +236,21 @@ TEST_F(NodeTableTest, OneUidCannotTakeAllTheRoomForNames) {
     EXPECT_TRUE(table_->Admit(kApp).ok());
 }
 
+TEST_F(NodeTableTest, ManyUidsTogetherLeaveRoomForAnother) {
+    const std::string stored(NAME_MAX, 'n');
+    size_t names = 0;
+    for (uid_t uid = 20000; uid < 20050; uid++) {
+        for (bool admitted = true; admitted; names++) {
+            const std::string name = Padded(names, NAME_MAX);
+            admitted = table_->Remember({kRootNode, name, stored}, {7, S_IFREG}, {uid}).ok();
+        }
+    }
+    for (int i = 0; i < 10000; i++) {
+        const std::string name = std::to_string(i);
+        ASSERT_TRUE(table_->Remember({kRootNode, name, name}, {7, S_IFREG}, {kApp}).ok()) << i;
+    }
+}
+
 TEST_F(NodeTableTest, HolesThatRenamesLeaveAreUsedAgain) {
     // Each length fits no hole of those before it. All of them together exceed the table.
     constexpr size_t kNodes = 150000;

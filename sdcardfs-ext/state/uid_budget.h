@@ -18,6 +18,9 @@ class UidBudget {
 
     // One uid can use at most ratio / (ratio + 1) of what the others have left free.
     bool Admits(uid_t uid, size_t ratio) const;
+    // For when others have left too little: each uid may still have a small part of what is free
+    // in a reserve beyond the capacity.
+    bool AdmitsToReserve(uid_t uid, size_t reserve) const;
     // Counts it whether or not the uid was admitted.
     void Take(uid_t uid, size_t amount);
     void Return(uid_t uid, size_t amount);
