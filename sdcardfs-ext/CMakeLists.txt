@@ -10,6 +10,7 @@ add_layer(util
     control_socket.cpp
     file_watch.cpp
     files.cpp
+    groups.cpp
     heap.cpp
     mount_info.cpp
     names_of.cpp

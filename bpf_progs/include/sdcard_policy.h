@@ -19,6 +19,16 @@
 #define SDCARD_AID_APP_END	19999
 #define SDCARD_AID_USER_OFFSET	100000
 
+/* The group that opens this place, or zero */
+static __sdcard_inline __u32 sdcard_group_of(const struct extfuse_tag *tag)
+{
+	__u64 subject = sdcard_subject_of(tag);
+
+	if (subject == SDCARD_ZONE_DATA)
+		return SDCARD_AID_EXT_DATA_RW;
+	return subject == SDCARD_ZONE_OBB ? SDCARD_AID_EXT_OBB_RW : 0;
+}
+
 /* Each level includes those before it */
 enum sdcard_grant {
 	SDCARD_GRANT_UNSET,

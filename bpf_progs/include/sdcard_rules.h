@@ -84,7 +84,7 @@ sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 	__u32 to_write = SDCARD_GRANT_WRITE;
 	__u32 to_see = SDCARD_GRANT_READ;
 	__u32 grant = SDCARD_GRANT_NONE;
-	__u32 group = 0;
+	__u32 group = sdcard_group_of(tag);
 
 	if (appid >= SDCARD_AID_APP_START && appid <= SDCARD_AID_APP_END)
 		grant = sdcard_grant_of(env, config, uid, tag);
@@ -92,11 +92,9 @@ sdcard_judge_grant(struct sdcard_env *env, const struct sdcard_config *config,
 	if (subject == SDCARD_ZONE_DATA) {
 		to_see = SDCARD_GRANT_FULL;
 		to_write = SDCARD_GRANT_FULL;
-		group = SDCARD_AID_EXT_DATA_RW;
 	} else if (subject == SDCARD_ZONE_OBB) {
 		to_see = SDCARD_GRANT_INSTALLER;
 		to_write = SDCARD_GRANT_INSTALLER;
-		group = SDCARD_AID_EXT_OBB_RW;
 	}
 
 	if (grant >= (need <= SDCARD_NEED_READ ? to_see : to_write))

@@ -16,9 +16,11 @@
 namespace android::sdcardfs {
 namespace {
 
-// AID_PACKAGE_INFO (1032) may read packages.list. The other two are needed because chmod() clears
-// the set-gid bit unless the caller is in the directory's group.
-constexpr std::array<gid_t, 3> kGroups = {1032, SDCARD_AID_EXT_DATA_RW, SDCARD_AID_EXT_OBB_RW};
+// AID_PACKAGE_INFO (1032) may read packages.list, and AID_READPROC (3009) a caller's groups. The
+// other two are needed because chmod() clears the set-gid bit unless the caller is in the
+// directory's group.
+constexpr std::array<gid_t, 4> kGroups = {1032, 3009, SDCARD_AID_EXT_DATA_RW,
+                                          SDCARD_AID_EXT_OBB_RW};
 
 // The first three are for lower directories that apps own, as on Android 11 and later. Mounting and
 // passthrough need CAP_SYS_ADMIN. Never CAP_SYS_RESOURCE, which would take apps' writes past quotas

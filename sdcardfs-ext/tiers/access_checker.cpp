@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "tiers/audit_log.h"
+#include "util/groups.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -48,8 +49,14 @@ ErrnoOr<Tag> DaemonChecker::Judge(const Operation& operation, const Tag& tag, No
     const Request& request = operation.request;
     int error = ViewRefuses(tag) ? EACCES : 0;
     if (!context_.is_view()) {
-        error = ErrnoOf(context_.policy.Judge({request.uid, request.gid}, tag, operation.need),
-                        operation.opcode);
+        const auto judge = [&](gid_t gid) {
+            return ErrnoOf(context_.policy.Judge({request.uid, gid}, tag, operation.need),
+                           operation.opcode);
+        };
+        error = judge(request.gid);
+        // A request carries only the primary group, and the others take long to find.
+        const gid_t group = error == 0 ? 0 : sdcard_group_of(&tag);
+        if (group != 0 && HasGroup(request.pid, request.uid, group)) error = judge(group);
     }
     if (audit_log_.active()) Record(operation, id, name, error);
     if (error == 0) return tag;

@@ -287,9 +287,8 @@ TEST_P(RulesTest, VolumeOfOneUserIsClosedToTheOthers) {
     EXPECT_EQ(ReadAs(kGame, "Android/obb/com.example.game/f"), "EACCES");
 }
 
-// Requests carry no list of groups, so only the gate can know them.
 using GroupsTest = TierTest;
-INSTANTIATE_TIERS(GroupsTest, KernelTier());
+INSTANTIATE_TIERS(GroupsTest, EveryTier());
 
 TEST_P(GroupsTest, PlatformGroupsOpenObbAndData) {
     constexpr gid_t kExtDataRw = 1078;
