@@ -95,6 +95,7 @@ Result<void> Daemon::SetUp() {
     const size_t file_limit = RaiseFileLimit();
     signals_ = TRY(CatchStopSignals());
     AllowUrgentThreads();
+    Session::AllowLockedBuffers(options_.per_uid() ? 1 : SDCARD_VIEW_FULL);
     if (!options_.covers.empty()) covers_ = TRY(CoverService::Create(options_));
     TRY(DropPrivileges(options_.uid, options_.gid));
     TRY(ResolvePaths());

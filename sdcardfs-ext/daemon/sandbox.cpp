@@ -76,6 +76,7 @@ constexpr uint32_t kAllowed[] = {
         __NR_lseek,
         __NR_madvise,
         __NR_mkdirat,
+        __NR_mlock,
         __NR_mmap,
         __NR_mount,
         __NR_mprotect,

@@ -5,6 +5,8 @@
 #include <linux/fuse.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <bit>
@@ -29,10 +31,14 @@ static_assert(PageCaches::kMaxWaiting < PerUidQueue::kThreadsPerUid);
 class Buffer {
   public:
     // If the reader is killed during a page fault in this buffer, the kernel fails the request with
-    // EIO instead of resending it. So touch the pages that requests will reach beforehand.
+    // EIO instead of resending it. So touch the pages that requests will reach beforehand, and keep
+    // them from being swapped out.
     explicit Buffer(bool for_data) {
         if (memory_ == MAP_FAILED) PLOG(FATAL) << "cannot map a request buffer";
-        memset(memory_, 0, for_data ? kSize : 2 * kHeaderRoom);
+        const size_t used = for_data ? kSize : 2 * kHeaderRoom;
+        memset(memory_, 0, used);
+        // Not mlock(), which the sanitizers ignore.
+        syscall(__NR_mlock, memory_, used);
     }
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
@@ -77,6 +83,15 @@ void LogForLibfuse(fuse_log_level level, const char* format, va_list arguments) 
 }
 
 }  // namespace
+
+void Session::AllowLockedBuffers(size_t sessions) {
+    rlimit limit = {};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    const rlim_t needed = sessions * kMaxThreads * 2 * kMaxRequestData;
+    const rlimit raised = {std::max(limit.rlim_cur, needed), std::max(limit.rlim_max, needed)};
+    const rlimit allowed = {limit.rlim_max, limit.rlim_max};
+    if (setrlimit(RLIMIT_MEMLOCK, &raised) != 0) setrlimit(RLIMIT_MEMLOCK, &allowed);
+}
 
 Session::Session(fuse_session* session) : session_(session), ended_(eventfd(0, EFD_CLOEXEC)) {}
 

@@ -34,6 +34,9 @@ struct RequestCounts {
 // resent one.
 class Session {
   public:
+    // Raises RLIMIT_MEMLOCK. Call while still root.
+    static void AllowLockedBuffers(size_t sessions);
+
     // Answers FUSE_INIT, with the flags that `tier` asks for.
     static Result<std::unique_ptr<Session>> Create(borrowed_fd device, TierSetup* tier);
 

@@ -160,6 +160,14 @@ TEST_P(RestartTest, CrashesAreSurvivedToo) {
     }
 }
 
+// A kill while the kernel swaps one in would fail its request with EIO.
+TEST_P(RestartTest, RequestBuffersAreLockedInMemory) {
+    ASSERT_NO_FATAL_FAILURE(Kill());
+    ASSERT_EQ(ReadAs(kGame, kSave), "data");
+    const std::string status = Read("/proc/" + std::to_string(server_) + "/status");
+    EXPECT_GT(std::stoi(status.substr(status.find("VmLck:") + strlen("VmLck:"))), 0);
+}
+
 TEST_P(RestartTest, FilesMappingsAndLocksSurvive) {
     const size_t page = getpagesize();
     std::string data = Pattern(4 * page);
