@@ -34,6 +34,7 @@ add_layer(lower
     account.cpp
     case_index.cpp
     covered_folders.cpp
+    detour_log.cpp
     lower_tree.cpp
     quota_assigner.cpp
     shared_obb.cpp

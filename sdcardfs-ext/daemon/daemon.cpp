@@ -154,8 +154,11 @@ Result<void> Daemon::OpenVolume(size_t file_limit) {
             .quotas = {LayoutFor(options_, lower), options_.uid, options_.gid, options_.per_uid()},
             .shares_obb = options_.shares_obb(),
             .file_limit = file_limit,
+            .source = options_.source,
+            .state_dir = options_.state_dir,
     };
     volume_.emplace(std::move(lower), policy_, settings);
+    volume_->detours.FinishAll();
     if (options_.shares_obb() &&
         mkdirat(volume_->lower.root().get(), SharedObb::kName, kLowerDirectoryMode) != 0 &&
         errno != EEXIST) {

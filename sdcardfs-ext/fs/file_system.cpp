@@ -59,6 +59,7 @@ FileSystem::FileSystem(Volume& volume, const sdcard_config& config, NodeTable& n
               .shared_obb = volume.shared_obb,
               .covered = covered,
               .quotas = volume.quotas,
+              .detours = volume.detours,
               .changes = changes,
               .nodes = nodes,
               .inode_locks = volume.inode_locks,

@@ -38,15 +38,7 @@ Intent::End DetourOf(const Intent& intent) {
     return detour;
 }
 
-// Changes only the case of a name.
-ErrnoOr<void> Respell(const Intent& intent) {
-    // The two may differ only in how their directory is spelt.
-    if (strcmp(intent.from.lower_name.c_str(), intent.to.lower_name.c_str()) == 0) return {};
-
-    const auto direct = RenameAt(intent.from, intent.to, RENAME_NOREPLACE);
-    if (direct.ok() || direct.error() != EEXIST) return direct;
-
-    // A case-folding file system sees one file under both names, so go by way of a third.
+ErrnoOr<void> TakeDetour(const Intent& intent) {
     const Intent::End detour = DetourOf(intent);
     TRY(RenameAt(intent.from, detour, RENAME_NOREPLACE));
     const auto arrived = RenameAt(detour, intent.to, RENAME_NOREPLACE);
@@ -54,14 +46,6 @@ ErrnoOr<void> Respell(const Intent& intent) {
         LOG(ERROR) << "a rename failed half way; the file is now called " << intent.detour.c_str();
     }
     return arrived;
-}
-
-// After a restart: completes a Respell() that may have been cut off between its two steps.
-bool FinishRespelling(const Intent& intent) {
-    if (RenameAt(DetourOf(intent), intent.to, RENAME_NOREPLACE).ok()) return true;
-    // If the old spelling has gone, the new one is there.
-    const auto respelled = Respell(intent);
-    return respelled.ok() || respelled.error() == ENOENT;
 }
 
 // Whether both names are one directory entry. Two hard links, which only the lower tree can have,
@@ -97,6 +81,28 @@ struct RenameOps::Move {
         return {side.dir, lower_name, side.path, request.uid};
     }
 };
+
+// Changes only the case of a name.
+ErrnoOr<void> RenameOps::Respell(const Intent& intent) const {
+    // The two may differ only in how their directory is spelt.
+    if (strcmp(intent.from.lower_name.c_str(), intent.to.lower_name.c_str()) == 0) return {};
+    const auto direct = RenameAt(intent.from, intent.to, RENAME_NOREPLACE);
+    if (direct.ok() || direct.error() != EEXIST) return direct;
+
+    // A case-folding file system sees one file under both names, so go by way of a third.
+    const DetourLog::Detour detour = {
+            TRY(shared_obb.StoredPath(TRY(nodes.PathOf(intent.from.parent)).path)),
+            intent.detour.c_str(), intent.to.lower_name.c_str()};
+    return detours.Record(detour, intent.from.fd, [&] { return TakeDetour(intent); });
+}
+
+// After a restart: completes a Respell() that may have been cut off between its two steps.
+bool RenameOps::FinishRespelling(const Intent& intent) const {
+    if (RenameAt(DetourOf(intent), intent.to, RENAME_NOREPLACE).ok()) return true;
+    // If the old spelling has gone, the new one is there.
+    const auto respelled = Respell(intent);
+    return respelled.ok() || respelled.error() == ENOENT;
+}
 
 void RenameOps::FollowRename(const Intent& intent) const {
     nodes.Rename(intent.from.node, intent.from.entry(), intent.to.node, intent.to.entry(),

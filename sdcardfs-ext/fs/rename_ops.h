@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/name_changes.h"
+#include "lower/detour_log.h"
 #include "lower/inode_locks.h"
 #include "lower/quota_assigner.h"
 #include "tiers/access_checker.h"
@@ -22,6 +23,7 @@ struct RenameOps {
     const SharedObb& shared_obb;
     const CoveredFolders& covered;
     const QuotaAssigner& quotas;
+    const DetourLog& detours;
     const NameChanges& changes;
     NodeTable& nodes;
     InodeLocks& inode_locks;
@@ -33,6 +35,8 @@ struct RenameOps {
     struct Move;
 
     ErrnoOr<Intent> PlanRename(const Move& move) const;
+    ErrnoOr<void> Respell(const Intent& intent) const;
+    bool FinishRespelling(const Intent& intent) const;
     ErrnoOr<void> RenameLower(Move* move) const;
     ErrnoOr<void> Perform(Move* move, bool done, bool retags) const;
     void FollowRename(const Intent& intent) const;

@@ -8,6 +8,7 @@
 
 #include "fs/file_locks.h"
 #include "lower/covered_folders.h"
+#include "lower/detour_log.h"
 #include "lower/inode_locks.h"
 #include "lower/quota_assigner.h"
 #include "lower/shared_obb.h"
@@ -28,6 +29,8 @@ struct Volume {
         bool shares_obb;
         // RLIMIT_NOFILE.
         size_t file_limit;
+        std::string source;
+        std::string state_dir;
     };
 
     // `rules` must outlive this.
@@ -37,6 +40,7 @@ struct Volume {
           tagger(lower, settings.root, policy.key(), settings.named_folders),
           shared_obb(lower, tagger, settings.shares_obb),
           quotas(lower, tagger, policy, settings.quotas),
+          detours(lower, settings.state_dir, settings.source),
           covered(lower),
           registry(settings.file_limit),
           file_locks(&registry),
@@ -47,6 +51,7 @@ struct Volume {
     const Tagger tagger;
     const SharedObb shared_obb;
     const QuotaAssigner quotas;
+    const DetourLog detours;
     CoveredFolders covered;
     FdRegistry registry;
     FileLocks file_locks;

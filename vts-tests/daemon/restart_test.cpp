@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
@@ -311,6 +312,42 @@ TEST_P(RestartTest, ExhaustedRestartsGiveAnErrorAndNoHang) {
     EXPECT_GT(kills_, 20);
     EXPECT_TRUE(outcome == "ENOTCONN" || outcome == "ECONNABORTED") << outcome;
     EXPECT_TRUE(MountsBelow(Scratch()).empty());
+}
+
+// On one CPU, a real-time thread runs before the daemon's next system call.
+using CutShortTest = TierTest;
+INSTANTIATE_TIERS(CutShortTest, EveryTier());
+
+TEST_P(CutShortTest, CaseOnlyRenameIsFinishedAtTheNextStart) {
+    if (!GetParam().casefolded) GTEST_SKIP() << "it takes one step on this lower tree";
+    PutShared("name", "data");
+    Fields status = Status();
+    const unique_fd inotify(inotify_init1(IN_CLOEXEC));
+    ASSERT_GE(inotify_add_watch(inotify.get(), LowerShared("").c_str(), IN_MOVED_TO), 0);
+    std::atomic<bool> ready = false;
+    InParallel(2, [&](int thread) {
+        if (thread == 0) {
+            ASSERT_TRUE(WaitUntil([&] { return ready.load(); }));
+            Rename(Shared("name"), Shared("NAME"));
+            return;
+        }
+        const sched_param urgent = {.sched_priority = 50};
+        EXPECT_EQ(Outcome(sched_setscheduler(0, SCHED_FIFO, &urgent)), "ok");
+        ready = true;
+        char event[sizeof(inotify_event) + NAME_MAX + 1];
+        EXPECT_GT(read(inotify.get(), event, sizeof(event)), 0);
+        for (const char* process : {"supervisor_pid", "pid"}) {
+            kill(std::stoi(status[process]), SIGKILL);
+        }
+    });
+    EXPECT_EQ(ReapChildren(), 128 + SIGKILL);
+    if (getenv("SDCARDFS_EXT_GUEST") != nullptr) {
+        ASSERT_PRED2(Contains, List(LowerShared("")), ".renaming-");
+    }
+
+    Restart();
+    EXPECT_EQ(List(LowerShared("")), "NAME");
+    EXPECT_FALSE(Contains(List(Scratch("state")), "renaming"));
 }
 
 }  // namespace

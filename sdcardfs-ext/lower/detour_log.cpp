@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: Apache-2.0
+
+#include "lower/detour_log.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <vector>
+
+#include <android-base/file.h>
+#include <android-base/logging.h>
+#include <android-base/strings.h>
+
+#include "policy/names.h"
+#include "util/files.h"
+
+namespace android::sdcardfs {
+namespace {
+
+bool Sync(borrowed_fd dir) {
+    const auto opened = OpenChild(dir, ".");
+    return opened.ok() && fsync(opened->get()) == 0;
+}
+
+}  // namespace
+
+DetourLog::DetourLog(const LowerTree& lower, std::string state_dir, const std::string& source)
+    : lower_(lower),
+      state_dir_(std::move(state_dir)),
+      prefix_("renaming-" + std::to_string(HashName(source, {0, 0}, false)) + "-") {}
+
+ErrnoOr<void> DetourLog::Record(const Detour& detour, borrowed_fd dir,
+                                const std::function<ErrnoOr<void>()>& renames) const {
+    const std::string path = state_dir_ + "/" + prefix_ + std::to_string(arc4random());
+    Result<void> recorded = MakeDirectories(state_dir_, 0700);
+    if (recorded.ok()) {
+        recorded = ReplaceFile(path, detour.directory + '\0' + detour.name + '\0' + detour.target);
+    }
+    if (!recorded.ok()) {
+        LOG(WARNING) << "renaming with no record for a power cut: " << recorded.error();
+    }
+    const ErrnoOr<void> renamed = renames();
+    // The state directory may be on another disk.
+    if (recorded.ok() && Sync(dir)) unlink(path.c_str());
+    return renamed;
+}
+
+// A name that is missing proves nothing, since its directory may still be encrypted.
+bool DetourLog::Finish(const Detour& detour) const {
+    const auto dir = lower_.OpenPath(detour.directory, O_PATH | O_DIRECTORY);
+    if (!dir.ok()) return false;
+    if (syscall(__NR_renameat2, dir->get(), detour.name.c_str(), dir->get(), detour.target.c_str(),
+                RENAME_NOREPLACE) == 0) {
+        return Sync(*dir);
+    }
+    return lower_.StatChild(*dir, detour.target.c_str()).ok();
+}
+
+void DetourLog::FinishAll() const {
+    const unique_fd dir(open(state_dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    std::vector<std::string> paths;
+    std::ignore = ReadEntries(dir, 0, [&](const dirent64& entry) {
+        if (base::StartsWith(entry.d_name, prefix_))
+            paths.push_back(state_dir_ + "/" + entry.d_name);
+        return true;
+    });
+    for (const std::string& path : paths) {
+        std::string text;
+        if (!base::ReadFileToString(path, &text)) continue;
+        const std::vector<std::string> fields = base::Split(text, std::string(1, '\0'));
+        if (fields.size() != 3 || Finish({fields[0], fields[1], fields[2]})) unlink(path.c_str());
+    }
+}
+
+}  // namespace android::sdcardfs
