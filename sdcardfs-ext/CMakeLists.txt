@@ -38,7 +38,8 @@ add_layer(lower
     lower_tree.cpp
     quota_assigner.cpp
     shared_obb.cpp
-    tagger.cpp)
+    tagger.cpp
+    whereabouts.cpp)
 target_link_libraries(sdcardfs_ext_lower PUBLIC sdcardfs_ext_policy)
 
 add_layer(state
@@ -81,6 +82,7 @@ add_layer(fs
     handles.cpp
     lock_ops.cpp
     lookup_ops.cpp
+    lost_nodes.cpp
     name_changes.cpp
     question_ops.cpp
     recovery.cpp

@@ -28,6 +28,16 @@ constexpr std::array<gid_t, 4> kGroups = {1032, 3009, SDCARD_AID_EXT_DATA_RW,
 constexpr uint32_t kKept =
         1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_SYS_ADMIN;
 
+// For finding a moved directory by its file handle. Containers lack it.
+constexpr uint32_t kKeptIfHeld = 1U << CAP_DAC_READ_SEARCH;
+
+uint32_t PermittedCapabilities() {
+    __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+    __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
+    syscall(__NR_capget, &header, data);
+    return data[0].permitted;
+}
+
 Result<void> Become(uid_t uid, gid_t gid, std::span<const gid_t> groups, uint32_t capabilities,
                     const char* names) {
     if (geteuid() != 0) return Error() << "must be started as root, to mount";
@@ -50,7 +60,7 @@ Result<void> Become(uid_t uid, gid_t gid, std::span<const gid_t> groups, uint32_
 }  // namespace
 
 Result<void> DropPrivileges(uid_t uid, gid_t gid) {
-    return Become(uid, gid, kGroups, kKept,
+    return Become(uid, gid, kGroups, kKept | (kKeptIfHeld & PermittedCapabilities()),
                   "CAP_SYS_ADMIN, CAP_CHOWN, CAP_DAC_OVERRIDE and CAP_FOWNER");
 }
 

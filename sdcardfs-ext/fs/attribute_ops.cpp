@@ -33,7 +33,12 @@ ErrnoOr<void> AttributeOps::GetAttributes(Request& request, NodeId id,
     if (!is_directory) checker.Note(request, FUSE_GETATTR, id);
     const Tag tag = TRY(is_directory ? checker.Check({request, FUSE_GETATTR, SDCARD_NEED_SEE}, id)
                                      : checker.TagOf(id));
-    const SharedFd fd = TRY(opener.OpenOrShare(id, O_PATH));
+    const auto opened = opener.OpenOrShare(id, O_PATH);
+    if (const auto remains = opened.ok() ? std::nullopt : opener.Remains(id)) {
+        ReplyAttributes(request, id, *remains, tag, {});
+        return {};
+    }
+    const SharedFd fd = TRY(opened);
     if (is_directory) cache.Watch(&ticket, tag, id, *fd);
     const struct stat st = TRY(Stat(*fd));
     data_path.OnGetAttributes(id, st);

@@ -65,7 +65,11 @@ ErrnoOr<std::vector<char>> FillBuffer(borrowed_fd dir, size_t size, off_t offset
 }  // namespace
 
 ErrnoOr<void> DirectoryOps::OpenDirectory(Request& request, NodeId id, fuse_file_info* file) const {
-    TRY(checker.Check({request, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
+    const Tag tag = TRY(checker.Check({request, FUSE_OPENDIR, SDCARD_NEED_READ}, id));
+    // The name may have come from the cache, and be gone. In a view the kernel has found that out.
+    if (opener.goes_by_path() && !presenter.is_view() && cache.Keeps(tag)) {
+        TRY(opener.Open(id, O_PATH));
+    }
     fuse_reply_open(request.req, file);
     return {};
 }

@@ -10,11 +10,15 @@ namespace {
 // Android's FUSE_CANONICAL_PATH.
 constexpr uint32_t kCanonicalPathOpcode = 2016;
 
+// Bounds the work for a file that keeps moving.
+constexpr int kMaxFollows = 8;
+
 struct Call {
-    const FileSystem& file_system;
+    FileSystem& file_system;
     Request& request;
     // The opcode as the kernel sent it.
     uint32_t opcode;
+    std::span<const std::byte> message;
 };
 
 // libfuse has no way to pass a pointer from fuse_session_process_buf() to the handler that it
@@ -25,11 +29,20 @@ template <auto kGroup, auto kOperation, typename... Args>
 void Serve(fuse_req_t req, Args... args) {
     const Call& call = *current_call;
     call.request.req = req;
-    const ErrnoOr<void> served = (call.file_system.*kGroup.*kOperation)(call.request, args...);
-    if (served.ok()) return;
-    // The kernel will try the path again, which must not lead to a moved folder's cover.
-    if (served.error() == ESTALE) call.file_system.covered.DetachStale();
-    fuse_reply_err(req, served.error());
+    for (int follows = 0;; follows++) {
+        const ErrnoOr<void> served = (call.file_system.*kGroup.*kOperation)(call.request, args...);
+        if (served.ok()) return;
+        if (served.error() == ESTALE) {
+            // The kernel will try the path again, which must not lead to a moved folder's cover.
+            call.file_system.covered.DetachStale();
+            if (follows < kMaxFollows &&
+                call.file_system.lost.Recover(call.request, call.message)) {
+                continue;
+            }
+        }
+        fuse_reply_err(req, served.error());
+        return;
+    }
 }
 
 void Forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups) {
@@ -100,7 +113,7 @@ fuse_lowlevel_ops Operations() {
 void Dispatch(FileSystem& file_system, fuse_session* session, Request& request,
               std::span<std::byte> message) {
     auto& header = *reinterpret_cast<fuse_in_header*>(message.data());
-    const Call call = {file_system, request, header.opcode};
+    const Call call = {file_system, request, header.opcode, message};
     // Only AOSP's libfuse knows this opcode, but FUSE_READLINK has the same request and reply.
     if (header.opcode == kCanonicalPathOpcode) header.opcode = FUSE_READLINK;
 

@@ -12,6 +12,7 @@ ErrnoOr<fuse_entry_param> Entries::Remember(const Payer& payer, const Entry& ent
     const struct stat shown = TRY(shared_obb.Shown(st, tag));
     fuse_entry_param param = {};
     param.ino = TRY(nodes.Remember(entry, opener.Identify(shown), payer));
+    if (S_ISDIR(shown.st_mode)) opener.NoteDirectory(param.ino);
     param.attr = presenter.Present(shown, tag);
     cache.SetTimeouts(ticket, entry, tag, shown, &param);
     return param;

@@ -6,7 +6,8 @@ namespace android::sdcardfs {
 
 FileSystem::FileSystem(Volume& volume, const sdcard_config& config, NodeTable& nodes,
                        const OpenFiles& open_files, const TierParts& tier, borrowed_fd fuse_fd)
-    : covered(volume.covered),
+    : lost(nodes, open_files, *tier.checker, tier.opener.get(), tier.cache.get()),
+      covered(volume.covered),
       presenter{.policy = volume.policy, .config = config},
       handles{.view = config.view,
               .nodes = nodes,
@@ -31,6 +32,7 @@ FileSystem::FileSystem(Volume& volume, const sdcard_config& config, NodeTable& n
       lookups{.lower = volume.lower,
               .nodes = nodes,
               .entries = entries,
+              .lost = lost,
               .inode_locks = volume.inode_locks,
               .checker = *tier.checker,
               .opener = *tier.opener,

@@ -32,6 +32,7 @@ struct FileSystem {
                const OpenFiles& open_files, const TierParts& tier, borrowed_fd fuse_fd);
 
     Journal journal;
+    LostNodes lost;
     const CoveredFolders& covered;
 
     // Steps that several groups share.

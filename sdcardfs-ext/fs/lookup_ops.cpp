@@ -28,10 +28,12 @@ ErrnoOr<void> LookupOps::Lookup(Request& request, NodeId parent, const char* nam
     {
         const uint64_t dir_ino = TRY(nodes.LowerIdOf(parent)).ino;
         const ReaderLock lock(inode_locks.Directory(dir_ino));
-        const auto found = lower.Find(dir, name);
+        auto found = lower.Find(dir, name);
+        SharedFd kept = lost.BeforeEntry(request, dir, &found);
         if (found.ok()) {
             entry = TRY(entries.Remember({request.uid}, {parent, name, found->name}, found->st, tag,
                                          ticket));
+            lost.AfterEntry(request, std::move(kept), &entry);
         } else if (found.error() == ENOENT && cache.miss_timeout() != 0) {
             // Node zero is an ENOENT that the kernel may cache.
             entry.entry_timeout = cache.miss_timeout();

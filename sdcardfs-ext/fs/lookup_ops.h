@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/entries.h"
+#include "fs/lost_nodes.h"
 #include "lower/inode_locks.h"
 #include "tiers/access_checker.h"
 
@@ -17,6 +18,7 @@ struct LookupOps {
     const LowerTree& lower;
     NodeTable& nodes;
     const Entries& entries;
+    LostNodes& lost;
     InodeLocks& inode_locks;
     AccessChecker& checker;
     NodeOpener& opener;

@@ -32,6 +32,7 @@ ErrnoOr<void> RemoveOps::RemoveEntry(Request& request, uint32_t opcode, NodeId p
         TRY(changes.Apply(request, intent, kept, [&]() -> ErrnoOr<void> {
             TRY(CheckCall(unlinkat(dir.get(), victim.name.c_str(), flags)));
             nodes.Unlink(intent.from.node);
+            if (kept == nullptr) opener.Bury(intent.from.node, victim.st);
             return {};
         }));
     }

@@ -2,8 +2,6 @@
 
 #include "lower/shared_obb.h"
 
-#include "util/mount_info.h"
-
 namespace android::sdcardfs {
 
 ErrnoOr<std::string> SharedObb::StoredPath(std::string path) const {
@@ -18,8 +16,9 @@ ErrnoOr<std::string> SharedObb::StoredPath(std::string path) const {
     return path;
 }
 
-std::string SharedObb::ShownPath(const std::string& stored) const {
-    return enabled_ && IsWithin(stored, kName) ? "0/Android/" + stored : stored;
+std::string SharedObb::ShownPath(const std::string& stored, const std::string& before) const {
+    const std::string shown = before.substr(0, before.find('/')) + "/Android/" + stored;
+    return StoredPath(shown).value_or("") == stored ? shown : stored;
 }
 
 ErrnoOr<struct stat> SharedObb::Shown(const struct stat& st, const Tag& tag) const {

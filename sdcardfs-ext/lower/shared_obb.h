@@ -25,8 +25,8 @@ class SharedObb {
     }
     // Where a file is stored: "obb/game/main.obb" for "10/Android/obb/game/main.obb".
     ErrnoOr<std::string> StoredPath(std::string path) const;
-    // The reverse, but as user 0 sees it. Files there have the same account for every user.
-    std::string ShownPath(const std::string& stored) const;
+    // The reverse, for a file that was last shown at `before`.
+    std::string ShownPath(const std::string& stored, const std::string& before) const;
     // `st` itself, or the shared directory's attributes if that replaces the directory at `tag`.
     ErrnoOr<struct stat> Shown(const struct stat& st, const Tag& tag) const;
 

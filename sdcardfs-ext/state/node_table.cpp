@@ -249,6 +249,18 @@ ErrnoOr<std::string> NodeTable::LowerNameOf(NodeId id) const {
     return std::string(store_.GetLink(index).lower_name);
 }
 
+bool NodeTable::IsWithin(NodeId id, NodeId ancestor) const {
+    const ReaderLock lock(mutex_);
+    return IsBelow(IndexOf(id), IndexOf(ancestor));
+}
+
+bool NodeTable::IsAstray(NodeId id) const {
+    const ReaderLock lock(mutex_);
+    uint32_t index = IndexOf(id);
+    while (index != 0 && !store_.GetLink(index).unlinked) index = store_.GetLink(index).parent;
+    return index != 0;
+}
+
 void NodeTable::Unlink(NodeId id) {
     const WriterLock lock(mutex_);
     Detach(IndexOf(id));
@@ -266,6 +278,41 @@ void NodeTable::Rename(NodeId moved_id, const Entry& from, NodeId target_id, con
     if (exchange) Move(target, from, uid);
     Collect(IndexOf(from.parent));
     Collect(IndexOf(to.parent));
+}
+
+// The directories above it are nodes that only it keeps.
+ErrnoOr<void> NodeTable::Displace(NodeId id, std::string_view path, uid_t uid) {
+    const WriterLock lock(mutex_);
+    const uint32_t index = IndexOf(id);
+    if (index <= kRootIndex) return Fail(ESTALE);
+    TRY(store_.Admit({uid}));
+
+    uint32_t parent = kRootIndex;
+    const auto link = [&]() -> ErrnoOr<void> {
+        mutex_.AssertHeld();
+        for (size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;) {
+            const std::string_view name = path.substr(0, slash);
+            parent = TRY(Add(parent, {0, name, name}, {0, S_IFDIR}, uid));
+            Detach(parent);
+            path.remove_prefix(slash + 1);
+        }
+        Detach(index);
+        return store_.SetLink(index, {parent, path, path, true, uid});
+    };
+    const uint32_t old_parent = store_.GetLink(index).parent;
+    const ErrnoOr<void> linked = link();
+    if (linked.ok()) {
+        store_.slot(parent).children++;
+        store_.slot(old_parent).children--;
+    }
+    Collect(linked.ok() ? old_parent : parent);
+    return linked;
+}
+
+uint64_t NodeTable::DataStampOf(NodeId id) const {
+    const ReaderLock lock(mutex_);
+    const uint32_t index = IndexOf(id);
+    return index == 0 ? 0 : store_.slot(index).data_stamp;
 }
 
 uint64_t NodeTable::ExchangeDataStamp(NodeId id, uint64_t stamp) {

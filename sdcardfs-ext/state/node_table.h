@@ -90,6 +90,10 @@ class NodeTable {
     ErrnoOr<NodeName> NameOf(NodeId id) const;
     ErrnoOr<LowerId> LowerIdOf(NodeId id) const;
     ErrnoOr<std::string> LowerNameOf(NodeId id) const;
+    // Whether `ancestor` is the node or above it.
+    bool IsWithin(NodeId id, NodeId ancestor) const;
+    // Whether the node, or one above it, is unlinked.
+    bool IsAstray(NodeId id) const;
     // Zero for an id that is not in the table.
     uint64_t LowerInoOf(NodeId id) const { return LowerIdOf(id).value_or(LowerId()).ino; }
 
@@ -98,8 +102,13 @@ class NodeTable {
     void Unlink(NodeId id);
     void Rename(NodeId moved_id, const Entry& from, NodeId target_id, const Entry& to,
                 bool exchange, uid_t uid);
+    // Gives the node this path, where its lower file has been found. It counts as unlinked, since
+    // the kernel has no such entry, and a lookup there makes another node.
+    ErrnoOr<void> Displace(NodeId id, std::string_view path, uid_t uid);
 
-    // Stores a value that identifies the file's contents, and returns the one before.
+    // A value that identifies a file's contents, or a directory itself. At first zero.
+    uint64_t DataStampOf(NodeId id) const;
+    // Stores it, and returns the one before.
     uint64_t ExchangeDataStamp(NodeId id, uint64_t stamp);
     // Only if the stored one is `expected`. Returns whether it was.
     bool ReplaceDataStamp(NodeId id, uint64_t expected, uint64_t stamp);

@@ -18,6 +18,8 @@ constexpr uint32_t kEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_AT
 // many, they are taken in batches.
 constexpr int kWritesBeforeNap = 8;
 constexpr auto kNap = 2ms;
+// How long after an entry is dropped a walk that had passed it may still send a request.
+constexpr auto kLongestWalk = 100ms;
 
 int DropAttributes(fuse_session* session, NodeId id) {
     return -fuse_lowlevel_notify_inval_inode(session, id, kNoPages, 0);
@@ -54,7 +56,7 @@ Result<void> CacheKeeper::Start() {
 // Removing a watch sends IN_IGNORED, which makes suspects of the names still cached under it.
 void CacheKeeper::Watch(const CachedNode& dir, borrowed_fd fd, bool anew) {
     const MutexLock lock(mutex_);
-    if (!anew && index_.WatchOf(dir) >= 0) return;
+    if ((!anew && index_.WatchOf(dir) >= 0) || clients_[dir.view]->IsAstray(dir.id)) return;
     const int watch = events_.Watch(fd, kEvents);
     if (watch < 0) lacked_watch_ = true;
     events_.Unwatch(index_.SetWatch(dir, watch));
@@ -121,12 +123,13 @@ void CacheKeeper::Outdate(std::vector<CachedNode> nodes) {
 
 void CacheKeeper::Suspect(std::vector<CachedNode> nodes) {
     // The kernel knows of a name that went through its own request.
-    std::erase_if(nodes, [this](const CachedNode& node) {
+    undecided_ -= std::erase_if(nodes, [this](const CachedNode& node) {
         return !clients_[node.view]->NameOf(node.id).ok();
     });
     if (nodes.empty()) return;
     const MutexLock lock(mutex_);
     std::ranges::copy(nodes, std::back_inserter(chores_.suspects));
+    undecided_ -= nodes.size();
     chores_added_.notify_one();
 }
 
@@ -153,6 +156,7 @@ CacheKeeper::Batch CacheKeeper::TakeEvents() {
     });
     batch.only_our_writes &= effects.outdated.empty();
     Outdate(std::move(effects.outdated));
+    undecided_ += effects.suspects.size();
     batch.suspects = std::move(effects.suspects);
     return batch;
 }
@@ -166,7 +170,7 @@ void CacheKeeper::Settle() {
 void CacheKeeper::SettleRename() {
     tags_version_++;
     std::vector<CachedNode> suspects = TakeEvents().suspects;
-    std::erase_if(suspects, [this](const CachedNode& node) {
+    undecided_ -= std::erase_if(suspects, [this](const CachedNode& node) {
         const auto name = clients_[node.view]->NameOf(node.id);
         return name.ok() && clients_[node.view]->Recheck(node.id, *name) && !HasOtherOwner(node);
     });
@@ -203,6 +207,21 @@ void CacheKeeper::Opened(const CachedNode& node, bool writable) {
 void CacheKeeper::Forgotten(const CachedNode& node) {
     const MutexLock lock(mutex_);
     events_.Unwatch(index_.Erase(node));
+}
+
+bool CacheKeeper::IsDroppingNames() {
+    Settle();
+    const MutexLock lock(mutex_);
+    return undecided_ != 0 || chores_.drops_names() ||
+           std::chrono::steady_clock::now() < dropping_until_;
+}
+
+void CacheKeeper::Displaced(const CachedNode& node, const NodeName& name) {
+    const MutexLock lock(mutex_);
+    index_.Unname(node);
+    if (index_.WatchOf(node) >= 0) events_.Unwatch(index_.SetWatch(node, -1));
+    chores_.displaced.emplace_back(node, name);
+    chores_added_.notify_one();
 }
 
 void CacheKeeper::OutdateOpenFiles() {
@@ -277,6 +296,7 @@ void CacheKeeper::DoChores(Chores chores) {
             check_owner(node);
         }
     }
+    for (const auto& [node, name] : chores.displaced) entries.push_back({node, name, false});
     // No entry has this name. Dropping it only waits for the lookup that is making the inode.
     for (const CachedNode& node : chores.unborn) {
         const auto name = clients_[node.view]->NameOf(node.id);
@@ -295,11 +315,14 @@ void CacheKeeper::AwaitChores() {
     while (true) {
         Chores chores;
         {
+            using Clock = std::chrono::steady_clock;
             const MutexLock lock(mutex_);
+            dropping_until_ = std::min(dropping_until_, Clock::now() + kLongestWalk);
             while (chores_.empty()) {
                 mutex_.WaitFor(&chores_added_, 24h);
             }
             chores = std::exchange(chores_, {});
+            if (chores.drops_names()) dropping_until_ = Clock::time_point::max();
         }
         DoChores(std::move(chores));
     }

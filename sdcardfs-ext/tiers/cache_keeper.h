@@ -36,6 +36,8 @@ class CacheKeeper {
         // Those that the kernel may have cached.
         virtual std::vector<NodeId> KeptNodes() const = 0;
         virtual ErrnoOr<NodeName> NameOf(NodeId id) const = 0;
+        // Nothing would tell of its next move.
+        virtual bool IsAstray(NodeId id) const = 0;
         // The owner that it shows now, if that depends on more than the lower file.
         virtual std::optional<uid_t> OwnerOf(NodeId id) const = 0;
         // Whether the name still leads to the node. If so, it has been through Name() again.
@@ -75,16 +77,21 @@ class CacheKeeper {
     void OwnersChanged();
     void Opened(const CachedNode& node, bool writable);
     void Forgotten(const CachedNode& node);
+    // Whether entries that may be gone are still to be dropped, or have been only just now.
+    bool IsDroppingNames();
+    void Displaced(const CachedNode& node, const NodeName& name);
 
   private:
     struct Chores {
         std::vector<CachedNode> suspects;
         // Their attributes are in a reply that the kernel has not made an inode of yet.
         std::vector<CachedNode> unborn;
+        std::vector<std::pair<CachedNode, NodeName>> displaced = {};
         bool owners = false;
         bool everything = false;
 
-        bool empty() const { return suspects.empty() && unborn.empty() && !owners && !everything; }
+        bool drops_names() const { return !suspects.empty() || !displaced.empty() || everything; }
+        bool empty() const { return !drops_names() && unborn.empty() && !owners; }
     };
 
     void NoteOpen(const CachedNode& node) REQUIRES(mutex_);
@@ -121,6 +128,9 @@ class CacheKeeper {
     Chores chores_ GUARDED_BY(mutex_) = {
             .suspects = {}, .unborn = {}, .owners = false, .everything = true};
     std::condition_variable chores_added_;
+    std::chrono::steady_clock::time_point dropping_until_ GUARDED_BY(mutex_);
+    // Suspects between TakeEvents() and chores_.
+    std::atomic<size_t> undecided_ = 0;
     // Then the move of a directory may go unnoticed.
     bool lacked_watch_ GUARDED_BY(mutex_) = false;
 };

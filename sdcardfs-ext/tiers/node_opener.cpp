@@ -6,11 +6,15 @@
 
 #include <unordered_map>
 
+#include "lower/whereabouts.h"
 #include "tiers/cache_keeper.h"
 #include "util/mount_info.h"
 
 namespace android::sdcardfs {
 namespace {
+
+// In place of a directory's file handle, which is kept as its data stamp: it is not followed.
+constexpr uint64_t kNoHandle = 1;
 
 class PathOpener final : public NodeOpener {
   public:
@@ -20,6 +24,12 @@ class PathOpener final : public NodeOpener {
     ErrnoOr<unique_fd> Open(NodeId id, int flags) override;
     void Pin(borrowed_fd dir, const char* lower_name, NodeId id, uid_t uid) override;
     void Unpin(NodeId id) override;
+    void Bury(NodeId id, const struct stat& st) override;
+    std::optional<struct stat> Remains(NodeId id) const override;
+    bool goes_by_path() const override { return true; }
+    void NoteDirectory(NodeId id) override;
+    ErrnoOr<Followed> Follow(NodeId id, uid_t uid, const SharedFd& file) override;
+    ErrnoOr<void> Fix(const std::string& path) override;
     void Resume() override;
 
   private:
@@ -27,10 +37,14 @@ class PathOpener final : public NodeOpener {
 
     ErrnoOr<unique_fd> OpenAnew(NodeId id, int flags) EXCLUDES(moves_);
     ErrnoOr<unique_fd> OpenByPath(NodeId id, int flags) const;
-    ErrnoOr<unique_fd> OpenUnlinked(NodeId id, int flags) const;
+    ErrnoOr<unique_fd> OpenUnlinked(NodeId id, const NodePath& node, int flags) const;
+    // The node's lower file, wherever it is, or null.
+    SharedFd Held(NodeId id) const;
+    void Hold(NodeId id, uid_t uid, unique_fd fd);
 
     mutable Mutex pins_mutex_;
     Pins pins_ GUARDED_BY(pins_mutex_);
+    std::unordered_map<NodeId, struct stat> buried_ GUARDED_BY(pins_mutex_);
 };
 
 LowerId PathOpener::Identify(const struct stat& st) const {
@@ -41,13 +55,27 @@ LowerId PathOpener::Identify(const struct stat& st) const {
     return LowerId::Of(st);
 }
 
-ErrnoOr<unique_fd> PathOpener::OpenUnlinked(NodeId id, int flags) const {
-    SharedFd fd = context_.open_files.Get(id, false);
-    if (fd == nullptr) {
+SharedFd PathOpener::Held(NodeId id) const {
+    if (SharedFd fd = context_.open_files.Get(id, false)) return fd;
+    {
         const MutexLock lock(pins_mutex_);
-        const auto pin = pins_.find(id);
-        if (pin == pins_.end()) return Fail(ESTALE);
-        fd = pin->second.fd;
+        if (const auto pin = pins_.find(id); pin != pins_.end()) return pin->second.fd;
+    }
+    const uint64_t handle = context_.nodes.DataStampOf(id);
+    if (handle <= kNoHandle || !S_ISDIR(context_.nodes.LowerIdOf(id).value_or(LowerId()).type)) {
+        return nullptr;
+    }
+    auto dir = OpenDirectoryByHandle(context_.lower, handle);
+    return dir.ok() ? std::make_shared<const unique_fd>(*std::move(dir)) : nullptr;
+}
+
+ErrnoOr<unique_fd> PathOpener::OpenUnlinked(NodeId id, const NodePath& node, int flags) const {
+    const SharedFd fd = Held(id);
+    if (fd == nullptr) return Fail(ESTALE);
+    // The access check went by the node's path, so the file must be there or nowhere.
+    if (!IsAt(context_.lower, *fd, TRY(context_.shared_obb.StoredPath(node.path)))) {
+        const auto path = WhereIs(context_.lower, *fd);
+        if (path.ok() || path.error() != ENOENT) return Fail(ESTALE);
     }
     return Reopen(*fd, flags);
 }
@@ -57,7 +85,7 @@ ErrnoOr<unique_fd> PathOpener::OpenByPath(NodeId id, int flags) const {
     if (flags != O_PATH && !S_ISREG(node.lower.type) && !S_ISDIR(node.lower.type)) {
         return Fail(EINVAL);
     }
-    if (node.unlinked) return OpenUnlinked(id, flags);
+    if (node.unlinked) return OpenUnlinked(id, node, flags);
 
     auto fd = context_.lower.OpenPath(TRY(context_.shared_obb.StoredPath(node.path)), flags);
     if (!fd.ok()) {
@@ -89,10 +117,12 @@ ErrnoOr<unique_fd> PathOpener::OpenAnew(NodeId id, int flags) {
 void PathOpener::Pin(borrowed_fd dir, const char* lower_name, NodeId id, uid_t uid) {
     if (id == 0 || !context_.registry.Admit(uid).ok()) return;
     unique_fd fd(openat(dir.get(), lower_name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
-    if (fd < 0) return;
+    if (fd >= 0) Hold(id, uid, std::move(fd));
+}
 
-    // The kernel holds the inode during this request, so the FUSE_FORGET that unpins it is
-    // still to come.
+void PathOpener::Hold(NodeId id, uid_t uid, unique_fd fd) {
+    // The kernel holds the inode during this request, so the FUSE_FORGET that unpins it is still
+    // to come.
     const MutexLock lock(pins_mutex_);
     if (pins_.contains(id)) return;
     const auto held =
@@ -107,6 +137,68 @@ void PathOpener::Unpin(NodeId id) {
     const MutexLock lock(pins_mutex_);
     closed = pins_.extract(id);
     if (closed) context_.registry.Drop(closed.mapped());
+    buried_.erase(id);
+}
+
+void PathOpener::Bury(NodeId id, const struct stat& st) {
+    if (id == 0) return;
+    const MutexLock lock(pins_mutex_);
+    (buried_[id] = st).st_nlink--;
+}
+
+std::optional<struct stat> PathOpener::Remains(NodeId id) const {
+    const MutexLock lock(pins_mutex_);
+    const auto buried = buried_.find(id);
+    return buried == buried_.end() ? std::nullopt : std::optional(buried->second);
+}
+
+void PathOpener::NoteDirectory(NodeId id) {
+    if (context_.nodes.DataStampOf(id) != 0) return;
+    const auto name = [&]() -> ErrnoOr<uint64_t> {
+        if (context_.lower.is_fat()) return Fail(EOPNOTSUPP);
+        const NodePath node = TRY(context_.nodes.PathOf(id));
+        return HandleOfDirectory(context_.lower, TRY(context_.shared_obb.StoredPath(node.path)),
+                                 node.lower.ino);
+    };
+    const ErrnoOr<uint64_t> handle = name();
+    if (handle.ok() || handle.error() == EOPNOTSUPP) {
+        context_.nodes.ReplaceDataStamp(id, 0, handle.value_or(kNoHandle));
+    }
+}
+
+ErrnoOr<void> PathOpener::Fix(const std::string& path) {
+    NodeId id = kRootNode;
+    for (const std::string& name : NamesIn(path)) id = context_.nodes.Find(id, name);
+    context_.nodes.ExchangeDataStamp(id, kNoHandle);
+    return {};
+}
+
+ErrnoOr<NodeOpener::Followed> PathOpener::Follow(NodeId id, uid_t uid, const SharedFd& file) {
+    const WriterLock no_renames(moves_);
+    if (OpenByPath(id, O_PATH).ok()) return Followed{id, {}};
+    SharedFd held = Held(id);
+    if (held == nullptr && file != nullptr) {
+        TRY(context_.registry.Admit(uid));
+        Hold(id, uid, TRY(Reopen(*file, O_PATH)));
+        held = Held(id);
+    } else if (held == nullptr && !S_ISDIR(TRY(context_.nodes.LowerIdOf(id)).type)) {
+        id = TRY(context_.nodes.NameOf(id)).parent;
+        if (!OpenByPath(id, O_PATH).ok()) held = Held(id);
+    }
+    if (held == nullptr) return Fail(ESTALE);
+
+    Followed followed = {id, {}};
+    if (const auto name = context_.nodes.NameOf(id); name.ok()) followed.name = *name;
+    const auto path = WhereIs(context_.lower, *held);
+    if (path.ok()) {
+        const std::string before = TRY(context_.nodes.PathOf(id)).path;
+        TRY(context_.nodes.Displace(id, context_.shared_obb.ShownPath(*path, before), uid));
+    } else if (path.error() == ENOENT) {
+        context_.nodes.Unlink(id);
+    } else {
+        return Fail(ESTALE);
+    }
+    return followed;
 }
 
 void PathOpener::Resume() {
@@ -127,9 +219,10 @@ class BackingInodeOpener final : public NodeOpener {
 
     ErrnoOr<unique_fd> Open(NodeId id, int flags) override { return binding_.Open(id, flags); }
 
-    // The node table does not see the kernel's own lookups and renames.
+    // The node table does not see the kernel's own lookups and renames. Files in the shared OBB
+    // directory have the same account for every user.
     ErrnoOr<std::string> PathOf(NodeId id) override {
-        return context_.shared_obb.ShownPath(TRY(context_.lower.PathOf(TRY(Open(id, O_PATH)))));
+        return context_.shared_obb.ShownPath(TRY(context_.lower.PathOf(TRY(Open(id, O_PATH)))), "0");
     }
 
     ErrnoOr<void> Fix(const std::string& path) override {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <extfuse/binding.h>
@@ -31,6 +32,25 @@ class NodeOpener {
     virtual void Pin(borrowed_fd /*dir*/, const char* /*lower_name*/, NodeId /*id*/,
                      uid_t /*uid*/) {}
     virtual void Unpin(NodeId /*id*/) {}
+    // Keeps only the attributes of an unlinked file, also until Unpin(), so that its blocks are
+    // free at once. An O_PATH descriptor, of which we know nothing, may still ask for them.
+    virtual void Bury(NodeId /*id*/, const struct stat& /*st*/) {}
+    virtual std::optional<struct stat> Remains(NodeId /*id*/) const { return {}; }
+
+    // Whether a change in the lower tree can make Open() lose a file. The next two are for that.
+    virtual bool goes_by_path() const { return false; }
+    // For each entry that is a directory, which anyone may come to hold without telling us.
+    virtual void NoteDirectory(NodeId /*id*/) {}
+    struct Followed {
+        NodeId id;
+        // The entry that the kernel may still have for it.
+        std::optional<NodeName> name;
+    };
+    // Moves the node, or the directory above it, to where its lower file is now. Unless null,
+    // `file` is that of the node. Gives ESTALE if it cannot be found.
+    virtual ErrnoOr<Followed> Follow(NodeId /*id*/, uid_t /*uid*/, const SharedFd& /*file*/) {
+        return Fail(ESTALE);
+    }
     // Makes the directory at `path`, which the kernel has looked up, fail with ESTALE once it has
     // been moved in the lower tree, if it would otherwise follow.
     virtual ErrnoOr<void> Fix(const std::string& /*path*/) { return {}; }

@@ -75,6 +75,10 @@ class ReplyCache {
     // Between putting a file in OpenFiles and the reply.
     virtual void Opened(NodeId /*id*/, bool /*writable*/) {}
     virtual void Forgotten(NodeId /*id*/) {}
+    // Whether a path walk may yet arrive here by a cached name that is gone.
+    virtual bool MayMislead(const Tag& /*tag*/) { return false; }
+    // The node has left this name without the kernel's knowing.
+    virtual void Displaced(NodeId /*id*/, const NodeName& /*name*/) {}
 
   protected:
     virtual void BeginChange() {}

@@ -71,6 +71,14 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
 
     void Forgotten(NodeId id) override { keeper_.Forgotten(Node(id)); }
 
+    bool MayMislead(const Tag& tag) override { return Keeps(tag) && keeper_.IsDroppingNames(); }
+
+    void Displaced(NodeId id, const NodeName& name) override {
+        if (Keeps(TagOf(name.parent).value_or(Tag()))) keeper_.Displaced(Node(id), name);
+    }
+
+    bool IsAstray(NodeId id) const override { return context_.nodes.IsAstray(id); }
+
     fuse_session* session() const override { return session_; }
 
     bool IsOpen(NodeId id, bool for_writing) const override {

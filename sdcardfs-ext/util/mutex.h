@@ -12,6 +12,7 @@
 //   3. FileLocks::mutex_
 //      UpstreamPassthrough::mutex_
 //      PathOpener::pins_mutex_
+//      LostNodes::mutex_
 //      AuditLog::mutex_
 //      CacheKeeper::events_mutex_
 //   4. CacheKeeper::mutex_
@@ -63,6 +64,7 @@ class CAPABILITY("mutex") SharedMutex {
   public:
     void Lock() ACQUIRE() { mutex_.lock(); }
     void Unlock() RELEASE() { mutex_.unlock(); }
+    void AssertHeld() const ASSERT_CAPABILITY(this) {}
     void LockShared() ACQUIRE_SHARED() { mutex_.lock_shared(); }
     void UnlockShared() RELEASE_SHARED() { mutex_.unlock_shared(); }
 

@@ -65,13 +65,13 @@ TEST_P(MovesTest, MoveBehindTheMountsBackRevokesAtOnce) {
                                 : Rename(Mounted("0/DOWNLOAD/TREE"), Mounted(kPrivate)),
                   "ok");
         {
-            // A tier that has lost track of the directory says ESTALE, which is a refusal too.
             const As writer(kWriter);
-            EXPECT_NE(Read("/proc/self/fd/" + std::to_string(file.get())), "data");
-            EXPECT_NE(ReadAt(deep.get(), "f"), "data");
-            EXPECT_NE(Outcome(mkdirat(deep.get(), "new", 0775)), "ok");
-            EXPECT_NE(Outcome(unlinkat(deep.get(), "f", 0)), "ok");
+            EXPECT_EQ(Read("/proc/self/fd/" + std::to_string(file.get())), "ENOENT");
+            EXPECT_EQ(ReadAt(deep.get(), "f"), "ENOENT");
+            EXPECT_EQ(Outcome(mkdirat(deep.get(), "new", 0775)), "ENOENT");
+            EXPECT_EQ(Outcome(unlinkat(deep.get(), "f", 0)), "ENOENT");
         }
+        EXPECT_EQ(ReadBelow(kGame, deep), "data");
         EXPECT_EQ(ReadAs(kWriter, std::string(kPublic) + "/deep/f"), "ENOENT");
         EXPECT_EQ(ReadAs(kGame, std::string(kPrivate) + "/deep/f"), "data");
         EXPECT_EQ(ReadAs(kWriter, std::string(kPrivate) + "/deep/f"), "ENOENT");

@@ -162,7 +162,7 @@ TEST_P(StockVerdictsTest, CoversComeOffIfTheProberDies) {
     // Only it has CAP_SETUID, and nothing else.
     EXPECT_PRED2(Contains, status_of(others[0]), "CapPrm:\t0000000000000080");
     EXPECT_PRED2(Contains, status_of(others[0]), "Seccomp:\t2");
-    EXPECT_PRED2(Contains, status_of(server), "CapPrm:\t000000000020000b");
+    EXPECT_PRED2(Contains, status_of(server), "CapPrm:\t000000000020000f");
 
     ASSERT_EQ(Outcome(kill(others[0], SIGKILL)), "ok");
     int status = 0;
