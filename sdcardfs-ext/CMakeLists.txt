@@ -121,7 +121,8 @@ add_layer(daemon
     prober_process.cpp
     sandbox.cpp
     stock_verdicts.cpp
-    supervisor.cpp)
+    supervisor.cpp
+    watchdog.cpp)
 target_link_libraries(sdcardfs_ext_daemon PUBLIC sdcardfs_ext_control)
 
 add_executable(sdcardfs-ext daemon/main.cpp)

@@ -18,6 +18,7 @@
 #include "daemon/platform.h"
 #include "daemon/privileges.h"
 #include "daemon/sandbox.h"
+#include "daemon/watchdog.h"
 #include "util/tasks.h"
 
 namespace android::sdcardfs {
@@ -200,7 +201,7 @@ void Daemon::Unmount() {
 
 Result<void> Daemon::Serve(Launcher* launcher) {
     const auto serve = [&]() -> Result<void> {
-        if (supervisor_.restarts() != 0) TRY(Resume());
+        TRY(supervisor_.restarts() == 0 ? Guard() : Resume());
         TRY(volume_->cache_keeper.Start());
         for (const auto& connection : connections_) TRY(connection->StartServing());
         if (supervisor_.restarts() == 0) {
@@ -221,10 +222,21 @@ Result<void> Daemon::Serve(Launcher* launcher) {
     return served;
 }
 
+Result<void> Daemon::Guard() const {
+    std::vector<WatchedMount> mounts;
+    for (const auto& connection : connections_) {
+        if (connection->invalidates())
+            mounts.push_back({connection->spec().path, connection->source()});
+    }
+    if (mounts.empty()) return {};
+    return StartWatchdog(supervisor_.pid(), mounts);
+}
+
 // Finishes for every connection before any is served, since the views share the lower tree.
 Result<void> Daemon::Resume() {
     for (const auto& connection : connections_) connection->recovery().SettleChanges();
     TRY(supervisor_.CloseLeftovers(volume_->registry.Descriptors()));
+    TRY(Guard());
     TRY(grants_->Resume());
     const Facts facts = grants_->CurrentFacts();
     for (const auto& connection : connections_) {

@@ -38,6 +38,7 @@ class Daemon {
 
     // In a serving process.
     Result<void> Serve(Launcher* launcher);
+    Result<void> Guard() const;
     Result<void> Resume();
     Result<void> Announce(Launcher* launcher);
     Result<void> ServeEvents();

@@ -57,6 +57,10 @@ class Connection {
     // For reports: the tier, and why it was chosen.
     Tier tier() const { return tier_; }
     const std::string& reason() const { return reason_; }
+    // Whether it has the kernel drop pages or entries, which can wait for a request.
+    bool invalidates() const {
+        return parts_.data_path->uses_page_cache() || parts_.cache->drops_entries();
+    }
     size_t node_count() const { return nodes_.size(); }
 
     Session& session() const { return *session_; }

@@ -40,6 +40,7 @@ class ReplyCache {
     // Whether entries with this tag can be cached. FUSE_READDIRPLUS, which checks no entry, may
     // then report them.
     virtual bool Keeps(const Tag& /*tag*/) const { return settings_.entry_timeout != 0; }
+    virtual bool drops_entries() const { return false; }
     double miss_timeout() const { return settings_.entry_timeout; }
 
     // For a reply with attributes: Begin() before its tag is derived, Watch() before the stat() of

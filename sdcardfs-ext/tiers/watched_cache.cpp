@@ -26,6 +26,8 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
         return context_.is_view() || context_.policy.IsCoveredFolder(tag);
     }
 
+    bool drops_entries() const override { return true; }
+
     Ticket Begin() const override { return keeper_.Now(); }
 
     void Watch(Ticket* ticket, const Tag& tag, NodeId dir, borrowed_fd fd) override {

@@ -3,12 +3,14 @@
 // A lower file system that is full, over quota, frozen, failing or gone.
 
 #include <linux/fs.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/quota.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <atomic>
 #include <thread>
@@ -257,6 +259,57 @@ TEST_P(DiskTest, OneUidCannotTakeEveryThread) {
             EXPECT_EQ(Outcome(ioctl(lower.get(), FITHAW, 0)), "ok");
         }
     });
+}
+
+using PageCacheDiskTest = DiskTest;
+INSTANTIATE_TEST_SUITE_P(, PageCacheDiskTest, testing::Values("none"),
+                         [](const auto& info) { return info.param + "_plain"; });
+
+// The second write waits for the page that the first has locked.
+TEST_P(PageCacheDiskTest, KillingBothProcessesDuringWritesByTwoSpellingsHangsNobody) {
+    StartOnDisk();
+    if (Stopped()) return;
+    Put("0/Download/f", "data");
+    const unique_fd files[] = {OpenFd(Shared("f"), O_RDWR), OpenFd(Shared("F"), O_WRONLY)};
+    Fields status = Status();
+    const pid_t server = std::stoi(status["pid"]);
+    // So that only the writes start children.
+    ASSERT_EQ(Outcome(flock(files[0].get(), LOCK_SH)), "ok");
+    usleep(200'000);
+    const size_t children = Children(server).size();
+    const unique_fd lower = OpenFd(Lower(), O_RDONLY);
+    ASSERT_EQ(Outcome(ioctl(lower.get(), FIFREEZE, 0)), "ok");
+
+    const auto is_stuck = [&] {
+        const std::string tasks = "/proc/" + status["pid"] + "/task/";
+        const auto waits = [&](const std::string& task) {
+            return Contains(Read(tasks + task + "/stat"), ") D ");
+        };
+        return std::ranges::any_of(base::Split(List(tasks), " "), waits) &&
+               Children(server).size() == children;
+    };
+    std::atomic<bool> second = false;
+    std::atomic<int> returned = 0;
+    InParallel(3, [&](int thread) {
+        if (thread < 2) {
+            if (thread == 1) {
+                EXPECT_TRUE(WaitUntil(is_stuck));
+                second = true;
+            }
+            WriteAt(files[thread].get(), "x", 1);
+            returned++;
+            return;
+        }
+        EXPECT_TRUE(WaitUntil([&] { return second && Children(server).size() > children; }));
+        usleep(200'000);
+        kill(std::stoi(status["supervisor_pid"]), SIGKILL);
+        kill(server, SIGKILL);
+        EXPECT_EQ(Outcome(ioctl(lower.get(), FITHAW, 0)), "ok");
+        waitpid(std::stoi(status["supervisor_pid"]), nullptr, 0);
+        EXPECT_TRUE(WaitUntil([&] { return returned == 2; }));
+        umount2(Mounted().c_str(), MNT_FORCE);
+    });
+    ReapChildren();
 }
 
 }  // namespace
