@@ -82,7 +82,18 @@ ErrnoOr<void> AttributeOps::SetAttributes(Request& request, NodeId id, struct st
             TRY(CheckCall(futimens(fd->get(), times)));
         }
     }
-    ReplyAttributes(request, id, TRY(Stat(*fd)), tag, {});
+    struct stat st = TRY(Stat(*fd));
+    if (presenter.is_view() || !S_ISREG(st.st_mode) ||
+        !asked(FUSE_SET_ATTR_UID | FUSE_SET_ATTR_MTIME) ||
+        asked(FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_MTIME_NOW)) {
+        ReplyAttributes(request, id, st, tag, {});
+        return {};
+    }
+    // GNU cp -p sets an ACL next. The kernel gives anyone but the owner EPERM, which cp takes for a
+    // failure, before it gives EOPNOTSUPP. No stat() shows this owner, since it expires at once.
+    st = presenter.Present(st, tag);
+    st.st_uid = request.uid;
+    fuse_reply_attr(request.req, &st, 0);
     return {};
 }
 

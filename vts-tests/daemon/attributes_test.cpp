@@ -138,5 +138,14 @@ TEST_P(AttributesTest, StatfsIsThatOfTheLowerFileSystem) {
     EXPECT_EQ(upper.f_flag & kFlags, kFlags);
 }
 
+TEST_P(AttributesTest, CopyThatKeepsModesAndTimesSucceeds) {
+    PutShared("a", "data");
+    ASSERT_EQ(SetTimes(LowerShared("a"), kTime), "ok");
+    const Finished copied = RunProgram({"cp", "-p", Shared("a"), Shared("b")}, kWriter);
+    EXPECT_EQ(copied.status, 0) << copied.err;
+    EXPECT_EQ(StatOf(Shared("b")).st_mtim.tv_sec, kTime.tv_sec);
+    EXPECT_EQ(StatOf(Shared("b")).st_uid, kMediaRw);
+}
+
 }  // namespace
 }  // namespace android::sdcardfs::vts
