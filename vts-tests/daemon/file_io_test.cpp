@@ -206,6 +206,20 @@ TEST_P(FileIoTest, HolesArePunchedAndFound) {
     EXPECT_EQ(Outcome(fallocate(OpenFd(Shared("f"), O_RDONLY).get(), kPunch, 0, 1)), "EBADF");
 }
 
+TEST_P(FileIoTest, RefusedCallsLeaveNothingBehind) {
+    const std::string data = Pattern(kSmall);
+    PutShared("f", data);
+    const As app(kWriter);
+    EXPECT_EQ(Open(Shared(""), O_TMPFILE | O_RDWR), "EOPNOTSUPP");
+    const unique_fd fd = OpenFd(Shared("f"), O_RDWR);
+    for (const int mode : {FALLOC_FL_COLLAPSE_RANGE, FALLOC_FL_INSERT_RANGE}) {
+        EXPECT_EQ(Outcome(fallocate(fd.get(), mode, 0, 16384)), "EOPNOTSUPP");
+    }
+    EXPECT_EQ(Outcome(fcntl(fd.get(), F_SETLEASE, F_WRLCK)), "EACCES");
+    EXPECT_EQ(List(LowerShared("")), "f");
+    EXPECT_TRUE(Read(LowerShared("f")) == data);
+}
+
 // One request through the kernel's asynchronous interface. Returns its result.
 int64_t Submit(uint16_t opcode, int fd, char* buffer, size_t size, off_t offset) {
     aio_context_t context = 0;

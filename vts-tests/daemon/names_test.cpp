@@ -338,5 +338,17 @@ TEST_P(ListingTest, DotDotFollowsAMove) {
     EXPECT_EQ(parent_of("to/moved"), StatOf(Shared("to")).st_ino);
 }
 
+using CaseOnlyRenameTest = TierTest;
+INSTANTIATE_TIERS(CaseOnlyRenameTest, EveryTier());
+
+TEST_P(CaseOnlyRenameTest, WithoutReplacingIsRefusedAsOnACasefoldedDirectory) {
+    PutShared("Case", "data");
+    if (GetParam().casefolded) {
+        EXPECT_EQ(Rename(LowerShared("Case"), LowerShared("case"), RENAME_NOREPLACE), "EEXIST");
+    }
+    EXPECT_EQ(Rename(Shared("Case"), Shared("case"), RENAME_NOREPLACE), "EEXIST");
+    EXPECT_EQ(List(Shared("")), "Case");
+}
+
 }  // namespace
 }  // namespace android::sdcardfs::vts
