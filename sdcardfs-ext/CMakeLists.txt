@@ -132,6 +132,7 @@ add_executable(sdcardctl sdcardctl/main.cpp sdcardctl/print.cpp)
 target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_util)
 
 add_host_test(sdcardfs_ext_unit_test
+    control/auditor_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
     daemon/supervisor_test.cpp

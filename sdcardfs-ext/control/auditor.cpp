@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <thread>
 
 #include "util/control_socket.h"
 #include "util/names_of.h"
+#include "util/tasks.h"
 #include "util/unicode.h"
 
 namespace android::sdcardfs {
@@ -48,13 +48,15 @@ Result<void> Forward(EventSource& source, borrowed_fd client) {
     return {};
 }
 
-void Spawn(std::shared_ptr<EventSource> source, unique_fd client) {
-    auditors++;
-    std::thread([source = std::move(source), client = std::move(client)] {
+ErrnoOr<void> Spawn(AccessChecker* checker, std::optional<uid_t> uid, unique_fd client) {
+    const std::shared_ptr<EventSource> source = TRY(checker->Audit(uid));
+    TRY(StartThread([source, socket = std::make_shared<unique_fd>(std::move(client))] {
         // It ends when the client does, which is no error of ours.
-        std::ignore = Forward(*source, client);
+        std::ignore = Forward(*source, *socket);
         auditors--;
-    }).detach();
+    }));
+    auditors++;
+    return {};
 }
 
 }  // namespace
@@ -64,9 +66,8 @@ Result<void> StartAuditor(AccessChecker* checker, std::optional<uid_t> uid, borr
     unique_fd copy(fcntl(client.get(), F_DUPFD_CLOEXEC, 0));
     if (copy < 0) return ErrnoError() << "cannot start an audit";
 
-    auto source = checker->Audit(uid);
-    if (!source.ok()) return Error(source.error()) << "cannot start an audit";
-    Spawn(*std::move(source), std::move(copy));
+    const auto started = Spawn(checker, uid, std::move(copy));
+    if (!started.ok()) return Error(started.error()) << "cannot start an audit";
     return {};
 }
 
