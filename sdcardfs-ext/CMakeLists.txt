@@ -22,7 +22,9 @@ target_link_libraries(sdcardfs_ext_util PUBLIC android::base extfuse_uapi jsoncp
 
 add_layer(policy
     explanation.cpp
+    folder_name.cpp
     grants.cpp
+    installation.cpp
     names.cpp
     packages_list.cpp
     policy.cpp
@@ -133,6 +135,7 @@ target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_util)
 
 add_host_test(sdcardfs_ext_unit_test
     control/auditor_test.cpp
+    control/grant_manager_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
     daemon/supervisor_test.cpp

@@ -32,7 +32,13 @@ Result<void> RequirePerUid(const ControlTarget& target) {
 Result<Json::Value> Grant(const ControlTarget& target, const ControlRequest& request) {
     TRY(RequirePerUid(target));
     TRY(target.grants.Grant(*request.uid, request.level));
-    return Json::Value(Json::objectValue);
+    Json::Value reply(Json::objectValue);
+    const auto grant = target.grants.uid_grants().find(*request.uid);
+    if (grant != target.grants.uid_grants().end() && grant->second.packages.empty()) {
+        reply["warning"] = "no package has uid " + std::to_string(*request.uid) +
+                           "; for one that takes it, this can lower access but not raise it";
+    }
+    return reply;
 }
 
 Result<Json::Value> ExplainPath(const ControlTarget& target, const ControlRequest& request) {

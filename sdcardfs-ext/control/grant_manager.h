@@ -29,6 +29,9 @@ class GrantManager {
         // Views have no stored grants.
         bool per_uid;
         sdcard_grant default_grant;
+        // Has a directory named after each package, which lasts as long as its installation. If
+        // this is empty, the list's data directories serve.
+        std::string installations = {};
     };
 
     // Told of each change, after `policy` has it.
@@ -48,18 +51,31 @@ class GrantManager {
     // Readable when Refresh() has work to do, or -1.
     int fd() const { return watch_ ? watch_->fd().get() : -1; }
     void Refresh();
+    // Why the grants in force are not stored, or empty. Refresh() tries again.
+    const std::string& store_error() const { return store_error_; }
 
-    // Stores and applies the grant, or does neither. SDCARD_GRANT_UNSET withdraws it.
+    // Stores and applies the grant. If it cannot be stored that is an error, and it is applied only
+    // if it takes access away. SDCARD_GRANT_UNSET withdraws it.
     Result<void> Grant(uid_t uid, sdcard_grant level);
 
     // The facts in force.
     Facts CurrentFacts() const;
     std::vector<std::string> GrantedFolders() const;
-    size_t package_count() const { return packages_ ? packages_->size() : 0; }
+    const std::vector<ProductGrant>& product_grants() const { return product_grants_; }
+    const UidGrants& uid_grants() const { return uid_grants_; }
+    Standing StandingOf(uid_t uid) const;
+
+    const Packages& packages() const { return list_.packages; }
+    size_t package_count() const { return list_.packages.size(); }
 
   private:
     void LoadPackages();
-    void Store() const;
+    Result<void> ReadPackages();
+    void ReviewGrants(const std::string& last_list);
+    Installations InstallationsOf(uid_t uid) const;
+    sdcard_grant ProductLevelOf(uid_t uid) const;
+    bool TakesAway(uid_t uid, sdcard_grant level) const;
+    void Store();
     void Apply();
     std::string StorePath() const;
 
@@ -67,14 +83,18 @@ class GrantManager {
     Policy& policy_;
     const Sink sink_;
     std::optional<FileWatch> watch_;
-    // Unset until the list could be read.
-    std::optional<Packages> packages_;
+    PackagesList list_;
+    // Its stamp is empty until a list could be read.
+    Installation by_list_;
     std::vector<ProductGrant> product_grants_;
     UidGrants uid_grants_;
+    std::map<uid_t, Standing> standings_;
+    std::string store_error_;
     Facts fixed_facts_;
 
     Checkpoint<kMaxTextFileSize> last_good_list_;
-    Checkpoint<kMaxTextFileSize> grants_in_force_;
+    // After a comment with the stamp of the list that they were last reviewed by.
+    Checkpoint<2 * kMaxTextFileSize> grants_in_force_;
     // The key of every fact that may be in the BPF map, so that the next serving process can
     // withdraw those that no longer hold.
     Checkpoint<4 * kMaxTextFileSize> facts_sent_;

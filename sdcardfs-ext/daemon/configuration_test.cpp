@@ -77,6 +77,50 @@ TEST(CoversTest, NamesTheLineOfAMistake) {
     for (const auto& [text, message] : kCases) EXPECT_EQ(ErrorOf(ParseCovers(text)), message);
 }
 
+TEST(FolderNameTest, ASlipInEitherFileIsAnErrorWithItsLineAndCause) {
+    const std::pair<std::string, const char*> kCases[] = {
+            {"\"Games\"", "quotes"},
+            {"'Games'", "quotes"},
+            {"\u201cGames\u201d", "quotes"},
+            {"Games*", "wildcards"},
+            {"Roms\\PSP", "separated by /"},
+            {";old", "comment"},
+            {"Games ;old", "comment"},
+            {"Games#old", "comment"},
+            {"Games\u00a0", "U+00A0"},
+            {"My\u00a0Games", "U+00A0"},
+            {"Ga\u200bmes", "U+200B"},
+            {"Games\x1a", "U+001A"},
+            {"Spi\xe9le", "UTF-8"},
+            {"Games,", "one folder"},
+            {"- Games", "one folder"},
+            {"[covers]", "one folder"},
+            {"cover=Games", "one folder"},
+            {"$GAMES", "expanded"},
+            {"Games.", "dot"},
+    };
+    for (const auto& [folder, cause] : kCases) {
+        for (const std::string& error : {ErrorOf(ParseCovers("\n" + folder)),
+                                         ErrorOf(ParseProductGrants("\ncom.a read " + folder))}) {
+            EXPECT_TRUE(error.starts_with("line 2: ") && error.find(cause) != std::string::npos)
+                    << folder << ": " << error;
+        }
+    }
+    for (const char* folder :
+         {"Games/*", "~/Games", "sdcard/Games", "storage/emulated/0/Games", "Games /PSP"}) {
+        EXPECT_FALSE(ParseCovers(folder).ok()) << folder;
+    }
+    EXPECT_EQ(ErrorOf(ParseProductGrants("10057 write")),
+              "line 1: '10057' is a uid; name its package, or use sdcardctl grant");
+}
+
+TEST(FolderNameTest, RealNamesPass) {
+    for (const char* folder : {"Tom's Games (old), v1.2", ".hidden/a-b_c", "ROMs [EU]",
+                               "\u30b2\u30fc\u30e0\u3000\u96c6", "\u2764\ufe0f"}) {
+        EXPECT_EQ(ErrorOf(ParseCovers(folder)), "no error");
+    }
+}
+
 TEST(PropertyTest, CapsTheTier) {
     EXPECT_EQ(TierCap(""), Tier::kBpf);
     EXPECT_EQ(TierCap("passthrough"), Tier::kPassthrough);

@@ -5,6 +5,7 @@
 #include <android-base/strings.h>
 
 #include "lower/lower_tree.h"
+#include "policy/folder_name.h"
 #include "policy/names.h"
 #include "policy/text_file.h"
 
@@ -18,12 +19,16 @@ constexpr const char* kMediaFolders[] = {
         "Podcasts", "Recordings",    "Ringtones",  "Screenshots",
 };
 
+// Each is a mount in every app's namespace.
+constexpr size_t kMaxCovers = 1000;
+
 bool Overlap(const std::string& a, const std::string& b) {
     return base::StartsWithIgnoreCase(a + "/", b + "/") ||
            base::StartsWithIgnoreCase(b + "/", a + "/");
 }
 
 Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>& earlier) {
+    if (earlier.size() == kMaxCovers) return Error() << "more than " << kMaxCovers << " covers";
     std::string folder(line.From(0));
     while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
 
@@ -39,6 +44,12 @@ Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>
             return Error() << "'" << folder << "' is not a plain path below a user's storage";
         }
     }
+    TRY(CheckFolderSpelling(folder));
+    for (const char* mount : {"sdcard/", "mnt/sdcard/", "storage/emulated/", "storage/self/"}) {
+        if (base::StartsWithIgnoreCase(folder, mount)) {
+            return Error() << "'" << folder << "': write it from the top of the user's storage";
+        }
+    }
     for (const char* media : kMediaFolders) {
         if (Overlap(WithoutAliases(folder), media)) {
             return Error() << "'" << folder << "' would take " << media << " out of scoped storage";
@@ -51,11 +62,10 @@ Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>
 
 Result<std::vector<std::string>> ParseCovers(std::string_view text) {
     std::vector<std::string> folders;
-    for (const Line& line : SplitLines(text)) {
-        auto folder = ParseFolder(line, folders);
-        if (!folder.ok()) return Error() << "line " << line.number << ": " << folder.error();
-        folders.push_back(*std::move(folder));
-    }
+    TRY(ForEachLine(text, [&](const Line& line) -> Result<void> {
+        folders.push_back(TRY(ParseFolder(line, folders)));
+        return {};
+    }));
     return folders;
 }
 

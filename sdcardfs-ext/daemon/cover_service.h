@@ -22,6 +22,7 @@ class CoverService {
     // a FUSE mount. `options` must outlive the result.
     static Result<std::unique_ptr<CoverService>> Create(const Options& options);
 
+    const std::vector<std::string>& folders() const { return folders_; }
     bool asks_stock() const { return prober_ != nullptr; }
     // The names of the top-level folders that have a cover on or in them.
     std::vector<std::string> TopFolders() const;

@@ -26,6 +26,8 @@ namespace {
 
 // No event says that a full BPF map has room again, as it may after another mount ends. So poll.
 constexpr std::chrono::milliseconds kRefillInterval = std::chrono::seconds(10);
+// Nor that a full disk has.
+constexpr std::chrono::milliseconds kStoreInterval = std::chrono::seconds(2);
 
 Result<unique_fd> CatchStopSignals() {
     sigset_t signals;
@@ -131,6 +133,7 @@ Result<void> Daemon::LoadGrants() {
             .user = options_.user,
             .per_uid = options_.per_uid(),
             .default_grant = options_.default_grant,
+            .installations = kInstallationsDir,
     };
     grants_.emplace(settings, &policy_, [this](const std::vector<sdcard_update>& updates) {
         for (const auto& connection : connections_) connection->programs().Update(updates);
@@ -138,7 +141,13 @@ Result<void> Daemon::LoadGrants() {
         // If the map had overflowed, this change may have made all facts fit, so try at once.
         next_refill_ = {};
     });
-    return grants_->Load();
+    TRY(grants_->Load());
+    if (!covers_) return {};
+    // No error, since a product has one file of grants for all its lists of covers.
+    for (const auto& slip : FindUncoveredGrants(grants_->product_grants(), covers_->folders())) {
+        LOG(WARNING) << options_.grants << ": " << slip << " on this volume";
+    }
+    return {};
 }
 
 Result<void> Daemon::OpenVolume(size_t file_limit) {
@@ -299,11 +308,13 @@ Result<void> Daemon::ServeEvents() {
     }
 
     for (size_t running = connections_.size(); running != 0;) {
-        if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), RefillIfDue())) < 0) {
+        const int refill = RefillIfDue();
+        const int timeout = grants_->store_error().empty() ? refill : kStoreInterval.count();
+        if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), timeout)) < 0) {
             return ErrnoError() << "poll failed";
         }
+        grants_->Refresh();
         if (fds[0].revents != 0) break;
-        if (fds[1].revents != 0) grants_->Refresh();
         // Nobody is left who could start another, and MediaProvider can serve the folders.
         if (fds[2].revents != 0) return Error() << "the prober has died";
 

@@ -18,6 +18,10 @@ inline constexpr bool kOnAndroid = true;
 inline constexpr bool kOnAndroid = false;
 #endif
 
+// installd makes a directory here with each app's data, and removes it with that. SELinux keeps
+// the daemon from the data itself.
+inline constexpr const char* kInstallationsDir = kOnAndroid ? "/data/misc/profiles/ref" : "";
+
 // The best tier that a value of kAccelProperty allows. With "off", vold does not start a per-uid
 // mount; a daemon that still runs, to serve the views, takes the none tier.
 Tier TierCap(std::string_view value);

@@ -11,7 +11,13 @@
 namespace android::sdcardfs {
 namespace {
 
-const Packages kTwo = {{"com.a", 10001}, {"com.b", 10002}};
+const std::map<std::string, uint32_t> kTwo = {{"com.a", 10001}, {"com.b", 10002}};
+
+std::map<std::string, uint32_t> AppIds(const PackagesList& list) {
+    std::map<std::string, uint32_t> ids;
+    for (const auto& [name, package] : list.packages) ids[name] = package.appid;
+    return ids;
+}
 
 TEST(PackagesListTest, ReadsEveryGenerationAndEditorsHabits) {
     for (const char* text : {
@@ -24,16 +30,18 @@ TEST(PackagesListTest, ReadsEveryGenerationAndEditorsHabits) {
                  "com.a\t10001\n  com.b   10002",
                  "com.a 1010001\ncom.b 10002\ncom.b 10002\n",
          }) {
-        const PackagesList list = ParsePackagesList(text);
-        EXPECT_EQ(list.packages, kTwo) << text;
+        const PackagesList list = ParsePackagesList(text).value();
+        EXPECT_EQ(AppIds(list), kTwo) << text;
         EXPECT_TRUE(list.warnings.empty()) << text;
     }
 }
 
 TEST(PackagesListTest, SkipsABadLineAndNamesIt) {
-    const PackagesList list = ParsePackagesList(
-            "com.a 10001\nlonely\ncom.x 0x10\n../up 10003\n\ncom.a 10009\ncom.b 10002\n");
-    EXPECT_EQ(list.packages, kTwo);
+    const PackagesList list =
+            ParsePackagesList(
+                    "com.a 10001\nlonely\ncom.x 0x10\n../up 10003\n\ncom.a 10009\ncom.b 10002\n")
+                    .value();
+    EXPECT_EQ(AppIds(list), kTwo);
     const std::vector<std::string> expected = {
             "line 2 skipped: the app id is missing",
             "line 3 skipped: the app id is not a decimal number",
@@ -56,8 +64,8 @@ TEST(TextFileTest, RefusesWhatIsNotText) {
 TEST(ProductGrantsTest, ReadsLevelsFoldersAndComments) {
     const auto grants = ParseProductGrants("# all\ncom.a full # why\r\ncom.b read My Games/\n");
     ASSERT_TRUE(grants.ok()) << grants.error();
-    const std::vector<ProductGrant> expected = {{"com.a", SDCARD_GRANT_FULL, ""},
-                                                {"com.b", SDCARD_GRANT_READ, "My Games"}};
+    const std::vector<ProductGrant> expected = {{"com.a", SDCARD_GRANT_FULL, "", 2},
+                                                {"com.b", SDCARD_GRANT_READ, "My Games", 3}};
     EXPECT_EQ(*grants, expected);
 }
 
@@ -74,26 +82,28 @@ TEST(ProductGrantsTest, NamesTheLineOfAMistake) {
 }
 
 // This text is what users have stored: it must keep loading.
-TEST(UidGrantsTest, Format1) {
-    const std::string text = "sdcardfs-ext-grants 1\n10001 write com.a com.z\n1010002 none\n";
-    const UidGrants grants = {{10001, {SDCARD_GRANT_WRITE, {"com.a", "com.z"}}},
-                              {1010002, {SDCARD_GRANT_NONE, {}}}};
+TEST(UidGrantsTest, Format2) {
+    const std::string text =
+            "sdcardfs-ext-grants 2\n10001 write com.a=dir:12:34:56 com.z=\n1010002 none\n";
+    const UidGrants grants = {
+            {10001, {SDCARD_GRANT_WRITE, {{"com.a", "dir:12:34:56"}, {"com.z", ""}}}},
+            {1010002, {SDCARD_GRANT_NONE, {}}}};
     EXPECT_EQ(ParseUidGrants(text).value_or(UidGrants()), grants);
     EXPECT_EQ(FormatUidGrants(grants), text);
 }
 
 TEST(UidGrantsTest, RefusesADamagedOrNewerFile) {
-    EXPECT_EQ(ErrorOf(ParseUidGrants("")), "it does not start with 'sdcardfs-ext-grants VERSION'");
-    EXPECT_EQ(ErrorOf(ParseUidGrants("sdcardfs-ext-grants 2\n")),
-              "it has format 2, and this release reads 1");
+    EXPECT_EQ(ErrorOf(ParseUidGrants("")), "it is empty");
+    EXPECT_EQ(ErrorOf(ParseUidGrants("sdcardfs-ext-grants 3\n")),
+              "line 1: it has format 3, and this release reads 1 and 2");
     EXPECT_EQ(ErrorOf(ParseUidGrants("sdcardfs-ext-grants 1\n2000 full\n")),
-              "line 2: expected UID LEVEL [PACKAGE...]");
+              "line 2: expected UID LEVEL [PACKAGE=STAMP...]");
 }
 
 TEST(UidGrantsTest, AreStoredWhereOnlyTheDaemonCanRead) {
     const Scratch scratch;
     const std::string path = scratch.Path("misc/state/grants");
-    const UidGrants grants = {{10001, {SDCARD_GRANT_READ, {"com.a"}}}};
+    const UidGrants grants = {{10001, {SDCARD_GRANT_READ, {{"com.a", "x"}}}}};
     EXPECT_EQ(LoadUidGrants(path).value_or(grants), UidGrants());
     ASSERT_TRUE(SaveUidGrants(path, grants).ok());
     EXPECT_EQ(LoadUidGrants(path).value_or(UidGrants()), grants);
@@ -103,13 +113,13 @@ TEST(UidGrantsTest, AreStoredWhereOnlyTheDaemonCanRead) {
     EXPECT_EQ(std::filesystem::status(scratch.Path("misc/state")).permissions(), perms::owner_all);
 }
 
-TEST(UidGrantsTest, GoWithTheLastPackageThatHadTheUid) {
-    const UidGrants grants = {{10001, {SDCARD_GRANT_FULL, {"com.a", "com.twin"}}},
-                              {10002, {SDCARD_GRANT_FULL, {"com.old"}}},
-                              {10003, {SDCARD_GRANT_FULL, {"com.gone"}}},
-                              {1010002, {SDCARD_GRANT_FULL, {}}}};
-    const UidGrants expected = {{10001, {SDCARD_GRANT_FULL, {"com.a"}}}};
-    EXPECT_EQ(StillValid(grants, kTwo), expected);
+TEST(UidGrantsTest, StayWithASharedUidWhileOneInstallationRemains) {
+    const PackagesList list = {.packages = {}, .warnings = {}, .looks_whole = true};
+    UidGrant grant = MakeUidGrant(SDCARD_GRANT_FULL, {{"com.a", {"1"}}});
+    EXPECT_EQ(Review(&grant, {{"com.a", {"1"}}, {"com.b", {"2"}}}, list, ""), Standing::kInForce);
+    EXPECT_EQ(Review(&grant, {{"com.b", {"2"}}}, list, ""), Standing::kInForce);
+    EXPECT_EQ(Review(&grant, {{"com.a", {"1"}}}, list, ""), Standing::kLowersOnly);
+    EXPECT_EQ(Review(&grant, {{"com.c", {"3"}}}, list, ""), Standing::kEnded);
 }
 
 }  // namespace

@@ -156,7 +156,8 @@ bool ViewRefuses(const Tag& tag) {
 Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& product_grants,
                   const UidGrants& uid_grants, const HashKey& key) {
     Facts facts;
-    for (const auto& [package, appid] : packages) {
+    for (const auto& [package, entry] : packages) {
+        const uint32_t appid = entry.appid;
         const sdcard_fact fact = {HashName(package, key, true), 0, SDCARD_OWNERS};
         uint32_t& owner = facts.emplace(fact, appid).first->second;
         if (owner != appid) {
@@ -167,11 +168,11 @@ Facts DeriveFacts(const Packages& packages, const std::vector<ProductGrant>& pro
     }
     for (const ProductGrant& grant : product_grants) {
         const auto package = packages.find(grant.package);
-        if (package == packages.end()) continue;
+        if (package == packages.end() || !Applies(grant, package->second)) continue;
 
-        sdcard_fact fact = {0, package->second, SDCARD_APP_GRANTS};
+        sdcard_fact fact = {0, package->second.appid, SDCARD_APP_GRANTS};
         if (!grant.folder.empty()) {
-            fact = {HashName(WithoutAliases(grant.folder), key, true), package->second,
+            fact = {HashName(WithoutAliases(grant.folder), key, true), package->second.appid,
                     SDCARD_FOLDER_GRANTS};
         }
         // Packages that share a uid share the highest of their grants.

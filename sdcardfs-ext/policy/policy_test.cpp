@@ -97,7 +97,7 @@ void ExpectHiddenBelow(const Policy& policy, uid_t uid, const Tag& dir, int dept
 TEST(PolicyTest, NothingShowsBelowAHiddenDirectory) {
     for (int grant = SDCARD_GRANT_NONE; grant <= SDCARD_GRANT_FULL; grant++) {
         Policy policy(1023, sdcard_grant(grant), kKey);
-        policy.SetFacts(DeriveFacts({{"game", kGame}}, {}, {}, kKey));
+        policy.SetFacts(DeriveFacts({{"game", {kGame}}}, {}, {}, kKey));
         for (const uid_t uid : {2000U, kGame, kGame + 1, 1'010'057U, 20057U, 99000U}) {
             ExpectHiddenBelow(policy, uid, TagOf({}), 5);
         }
@@ -106,7 +106,7 @@ TEST(PolicyTest, NothingShowsBelowAHiddenDirectory) {
 
 TEST(PolicyTest, PackagesThatDifferInCaseGetNoDirectory) {
     Policy policy(1023, SDCARD_GRANT_NONE, kKey);
-    policy.SetFacts(DeriveFacts({{"com.a", 10001}, {"com.A", 10002}}, {}, {}, kKey));
+    policy.SetFacts(DeriveFacts({{"com.a", {10001}}, {"com.A", {10002}}}, {}, {}, kKey));
     for (const uid_t uid : {10001, 10002}) {
         EXPECT_EQ(policy.Judge({uid, kNoGroup}, TagOf({"0", "Android", "data", "com.a"}),
                                SDCARD_NEED_SEE),
@@ -116,7 +116,7 @@ TEST(PolicyTest, PackagesThatDifferInCaseGetNoDirectory) {
 
 TEST(PolicyTest, AUidsGrantOverridesTheProductsWhichOverridesTheDefault) {
     Policy policy(1023, SDCARD_GRANT_READ, kKey);
-    const Packages packages = {{"game", kGame}};
+    const Packages packages = {{"game", {kGame}}};
     const std::vector<ProductGrant> product = {{"game", SDCARD_GRANT_NONE, ""},
                                                {"game", SDCARD_GRANT_WRITE, "Roms"}};
     policy.SetFacts(DeriveFacts(packages, product, {}, kKey));
@@ -131,8 +131,8 @@ TEST(PolicyTest, AUidsGrantOverridesTheProductsWhichOverridesTheDefault) {
 
 TEST(PolicyTest, UpdatesHoldOnlyWhatChanged) {
     Policy policy(1023, SDCARD_GRANT_NONE, kKey);
-    policy.SetFacts(DeriveFacts({{"kept", 10001}, {"gone", 10002}}, {}, {}, kKey));
-    const auto updates = policy.SetFacts(DeriveFacts({{"kept", 10001}}, {}, {}, kKey));
+    policy.SetFacts(DeriveFacts({{"kept", {10001}}, {"gone", {10002}}}, {}, {}, kKey));
+    const auto updates = policy.SetFacts(DeriveFacts({{"kept", {10001}}}, {}, {}, kKey));
     ASSERT_EQ(updates.size(), 1U);
     EXPECT_EQ(updates[0].fact.name, HashName("gone", kKey, true));
     EXPECT_EQ(updates[0].value, 0U);

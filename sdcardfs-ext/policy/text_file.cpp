@@ -40,6 +40,7 @@ Result<std::string> ReadTextFile(const std::string& path) {
     }
 
     std::string text;
+    text.reserve(st.st_size);
     if (!base::ReadFdToString(fd, &text)) return ErrnoError() << "cannot read " << path;
     if (text.find('\0') != std::string::npos) {
         return Error() << path << " has NUL bytes; it must be ASCII or UTF-8 text";
@@ -47,19 +48,30 @@ Result<std::string> ReadTextFile(const std::string& path) {
     return text;
 }
 
-std::vector<Line> SplitLines(std::string_view text) {
+Result<void> ForEachLine(std::string_view text,
+                         const std::function<Result<void>(const Line&)>& take) {
     base::ConsumePrefix(&text, "\xEF\xBB\xBF");
     const char newline = text.find('\n') == std::string_view::npos ? '\r' : '\n';
 
-    std::vector<Line> lines;
+    size_t taken = 0;
+    const auto split = [&](size_t number, std::string_view whole) -> Result<void> {
+        if (whole.size() > kMaxLineSize) {
+            return Error() << "it is longer than " << (kMaxLineSize >> 10) << " KiB";
+        }
+        const Line line = {number, SplitFields(whole)};
+        if (line.fields.empty()) return {};
+        if (++taken > kMaxLines) return Error() << "there are more than " << kMaxLines << " lines";
+        return take(line);
+    };
     for (size_t number = 1; !text.empty(); number++) {
         const std::string_view line = text.substr(0, text.find(newline));
         text.remove_prefix(std::min(line.size() + 1, text.size()));
-        if (auto fields = SplitFields(line); !fields.empty()) {
-            lines.push_back({number, std::move(fields)});
+        if (line.empty()) continue;
+        if (const auto done = split(number, line); !done.ok()) {
+            return Error() << "line " << number << ": " << done.error();
         }
     }
-    return lines;
+    return {};
 }
 
 bool IsPackageName(std::string_view name) {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Reading the line-based files: packages.list and the grants.
+// Reading the line-based files: packages.list, the grants and the covers.
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ namespace android::sdcardfs {
 
 // A device with a thousand packages has a packages.list of about 150 KiB.
 inline constexpr size_t kMaxTextFileSize = size_t{16} << 20;
+inline constexpr size_t kMaxLines = 100'000;
+inline constexpr size_t kMaxLineSize = size_t{64} << 10;
 
 Result<std::string> ReadTextFile(const std::string& path);
 
@@ -29,8 +32,10 @@ struct Line {
     }
 };
 
-// Splits at any white space. A byte order mark, blank lines and `#` comments are dropped.
-std::vector<Line> SplitLines(std::string_view text);
+// Splits at any white space. A byte order mark, blank lines and `#` comments are dropped. Stops at
+// the first error, a limit's or `take`'s, and puts the line's number before it.
+Result<void> ForEachLine(std::string_view text,
+                         const std::function<Result<void>(const Line&)>& take);
 
 bool IsPackageName(std::string_view name);
 

@@ -2,7 +2,7 @@
 
 #include "policy/uid_grants.h"
 
-#include <algorithm>
+#include <utility>
 
 #include <android-base/file.h>
 
@@ -13,17 +13,42 @@ namespace android::sdcardfs {
 namespace {
 
 constexpr std::string_view kMagic = "sdcardfs-ext-grants";
-constexpr std::string_view kVersion = "1";
+// Enough to know a shared uid by, and it bounds the file.
+constexpr size_t kMaxPackages = 32;
 
-Result<void> AddGrant(const std::vector<std::string_view>& fields, UidGrants* grants) {
+Result<void> CheckHeader(const std::vector<std::string_view>& fields) {
+    if (fields.size() != 2 || fields[0] != kMagic) {
+        return Error() << "expected '" << kMagic << " VERSION'";
+    }
+    if (fields[1] != "1" && fields[1] != "2") {
+        return Error() << "it has format " << fields[1] << ", and this release reads 1 and 2";
+    }
+    return {};
+}
+
+Result<void> AddGrant(const std::vector<std::string_view>& fields, const std::string& unstamped,
+                      UidGrants* grants) {
     const std::optional<uint32_t> uid = ParseDecimal(fields[0]);
     if (!uid || !IsAppUid(*uid) || fields.size() < 2) {
-        return Error() << "expected UID LEVEL [PACKAGE...]";
+        return Error() << "expected UID LEVEL [PACKAGE=STAMP...]";
     }
     UidGrant grant = {TRY(ParseGrantLevel(fields[1])), {}};
-    for (size_t i = 2; i < fields.size(); i++) grant.packages.emplace(fields[i]);
+    for (size_t i = 2; i < fields.size(); i++) {
+        const size_t equals = fields[i].find('=');
+        grant.packages.emplace(fields[i].substr(0, equals), equals == std::string_view::npos
+                                                                    ? unstamped
+                                                                    : fields[i].substr(equals + 1));
+    }
     if (!grants->emplace(*uid, std::move(grant)).second) return Error() << "a uid is repeated";
     return {};
+}
+
+void Adopt(UidGrant* grant, const Installations& now, bool same_installation) {
+    for (const auto& [package, installation] : now) {
+        if (!grant->packages.contains(package) && grant->packages.size() >= kMaxPackages) continue;
+        std::string& stamp = grant->packages[package];
+        if (same_installation) stamp = installation.stamp;
+    }
 }
 
 }  // namespace
@@ -33,49 +58,51 @@ bool IsAppUid(uid_t uid) {
     return appid >= SDCARD_AID_APP_START && appid <= SDCARD_AID_APP_END;
 }
 
-std::set<std::string> PackagesOf(uid_t uid, const Packages& packages) {
-    std::set<std::string> found;
-    for (const auto& [package, appid] : packages) {
-        if (appid == uid % SDCARD_AID_USER_OFFSET) found.insert(package);
-    }
-    return found;
+UidGrant MakeUidGrant(sdcard_grant level, const Installations& now) {
+    UidGrant grant = {level, {}};
+    Adopt(&grant, now, true);
+    return grant;
 }
 
-UidGrants StillValid(const UidGrants& grants, const Packages& packages) {
-    UidGrants valid;
-    for (const auto& [uid, grant] : grants) {
-        std::set<std::string> now = PackagesOf(uid, packages);
-        const auto remains = [&now](const std::string& package) { return now.contains(package); };
-        if (now == grant.packages || std::ranges::any_of(grant.packages, remains)) {
-            valid[uid] = {grant.level, std::move(now)};
+Standing Review(UidGrant* grant, const Installations& now, const PackagesList& list,
+                const std::string& last_list) {
+    // A grant for a uid with no package is for nobody who comes later, but a revocation is.
+    bool named = grant->packages.empty();
+    bool same = named && now.empty() && list.warnings.empty();
+    for (auto& [package, stamp] : grant->packages) {
+        if (const auto found = now.find(package); found != now.end()) {
+            named = true;
+            same |= !stamp.empty() && (stamp == last_list || HasStamp(found->second, stamp));
+        } else if (list.looks_whole) {
+            stamp.clear();
         }
     }
-    return valid;
+    // Only apps with one signer can share a uid.
+    if (named) Adopt(grant, now, same);
+    if (same) return Standing::kInForce;
+    return named || now.empty() || !list.warnings.empty() ? Standing::kLowersOnly
+                                                          : Standing::kEnded;
 }
 
-Result<UidGrants> ParseUidGrants(std::string_view text) {
-    const std::vector<Line> lines = SplitLines(text);
-    if (lines.empty() || lines[0].fields.size() != 2 || lines[0].fields[0] != kMagic) {
-        return Error() << "it does not start with '" << kMagic << " VERSION'";
-    }
-    if (lines[0].fields[1] != kVersion) {
-        return Error() << "it has format " << lines[0].fields[1] << ", and this release reads "
-                       << kVersion;
-    }
+Result<UidGrants> ParseUidGrants(std::string_view text, const std::string& unstamped) {
     UidGrants grants;
-    for (size_t i = 1; i < lines.size(); i++) {
-        if (const auto added = AddGrant(lines[i].fields, &grants); !added.ok()) {
-            return Error() << "line " << lines[i].number << ": " << added.error();
-        }
-    }
+    bool started = false;
+    TRY(ForEachLine(text, [&](const Line& line) {
+        return std::exchange(started, true) ? AddGrant(line.fields, unstamped, &grants)
+                                            : CheckHeader(line.fields);
+    }));
+    if (!started) return Error() << "it is empty";
     return grants;
 }
 
 std::string FormatUidGrants(const UidGrants& grants) {
-    std::string text = std::string(kMagic) + " " + std::string(kVersion) + "\n";
+    // An older release must still start on a device that has never stored a grant.
+    std::string text = std::string(kMagic) + (grants.empty() ? " 1\n" : " 2\n");
     for (const auto& [uid, grant] : grants) {
         text += std::to_string(uid) + " " + std::string(GrantLevelName(grant.level));
-        for (const std::string& package : grant.packages) text += " " + package;
+        for (const auto& [package, stamp] : grant.packages) {
+            text.append(" ").append(package).append("=").append(stamp);
+        }
         text += "\n";
     }
     return text;
@@ -84,7 +111,7 @@ std::string FormatUidGrants(const UidGrants& grants) {
 Result<UidGrants> LoadUidGrants(const std::string& path) {
     const auto text = ReadTextFile(path);
     if (!text.ok() && text.error().code() == ENOENT) return UidGrants();
-    auto grants = ParseUidGrants(TRY(text));
+    auto grants = ParseUidGrants(TRY(text), StampAsOf(path));
     // Going on without it could undo a revocation.
     if (!grants.ok()) return Error() << "mend or remove " << path << ": " << grants.error();
     return grants;

@@ -170,6 +170,9 @@ Result<void> Run(const Invocation& call) {
             return Error() << "cannot reach the daemon of " << path << ": " << answer.error();
         }
         if (answer->reply.isMember("error")) return Error() << answer->reply["error"].asString();
+        if (answer->reply.isMember("warning")) {
+            std::cerr << "sdcardctl: " << answer->reply["warning"].asString() << "\n";
+        }
         if (call.command->name != "audit") {
             Print(call, answer->reply);
             return {};

@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdio>
+
 #include <android-base/file.h>
 
 #include "util/decimal.h"
@@ -18,6 +21,20 @@ Result<void> SyncDirectory(const std::string& path) {
     const unique_fd dir(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (dir < 0 || fsync(dir.get()) != 0) return ErrnoError() << "cannot sync " << path;
     return {};
+}
+
+// Frees no block of the file, and adds some room if the disk has it.
+ErrnoOr<void> Overwrite(const std::string& path, std::string text) {
+    constexpr size_t kRoom = 8192;
+    const unique_fd fd =
+            TRY(CheckFd(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)));
+    struct stat st = {};
+    TRY(CheckCall(fstat(fd.get(), &st)));
+    const size_t wanted = text.size() + kRoom;
+    text.resize(std::max<size_t>(text.size(), st.st_size), '\n');
+    if (!base::WriteStringToFd(text, fd)) return Fail(errno);
+    if (text.size() < wanted) base::WriteStringToFd(std::string(wanted - text.size(), '\n'), fd);
+    return CheckCall(fsync(fd.get()));
 }
 
 }  // namespace
@@ -32,16 +49,18 @@ Result<void> MakeDirectories(const std::string& path, mode_t mode) {
 }
 
 Result<void> ReplaceFile(const std::string& path, const std::string& text) {
-    const std::string temporary = path + ".new";
-    const unique_fd fd(
-            open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
-    if (fd < 0 || !base::WriteStringToFd(text, fd) || fsync(fd.get()) != 0 ||
-        rename(temporary.c_str(), path.c_str()) != 0) {
-        const int error = errno;
-        unlink(temporary.c_str());
-        return Error(error) << "cannot write " << path;
+    const std::string spare = path + ".new";
+    if (const auto written = Overwrite(spare, text); !written.ok()) {
+        return Error(written.error()) << "cannot write " << path;
     }
-    return SyncDirectory(base::Dirname(path));
+    if (renameat2(AT_FDCWD, spare.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) != 0 &&
+        rename(spare.c_str(), path.c_str()) != 0) {
+        return ErrnoError() << "cannot write " << path;
+    }
+    TRY(SyncDirectory(base::Dirname(path)));
+    // Only now can no crash bring the old file back under its name.
+    std::ignore = Overwrite(spare, text);
+    return {};
 }
 
 Result<std::vector<int>> OpenDescriptors() {

@@ -20,6 +20,7 @@ BPF_OBJECT = Path("/system_ext/etc/bpf/sdcardfsExt.bpf")
 CONFIG = Path("/system_ext/etc/sdcardfs_ext")
 STATE = Path("/data/misc/sdcardfs_ext")
 PACKAGES_LIST = Path("/data/system/packages.list")
+PROFILES = Path("/data/misc/profiles/ref")
 MOUNTS = Path("/mnt/sdcardfs_ext")
 RUNTIME = Path("/mnt/runtime")
 VIEWS = ("default", "read", "write", "full")
@@ -65,9 +66,8 @@ def replace_packages(extra: dict[str, int]) -> None:
 
 def _packages(extra: dict[str, int]) -> str:
     uids = {PACKAGE: GAME.uid, "com.example.other": OTHER_APP.uid, **extra}
-    return "".join(
-        f"{name} {uid} 0 /data/user/0/{name} default none\n" for name, uid in uids.items()
-    )
+    # Only when built for Android does the daemon look in PROFILES by itself.
+    return "".join(f"{name} {uid} 0 {PROFILES}/{name} default none\n" for name, uid in uids.items())
 
 
 def _install_system() -> None:
@@ -76,6 +76,7 @@ def _install_system() -> None:
         directory.mkdir(parents=True)
     for directory in (MOUNTS, STORAGE.parent, PRIMARY.parent, PACKAGES_LIST.parent):
         directory.mkdir(parents=True)
+    (PROFILES / "com.example.other").mkdir(parents=True)
     os.chown(STATE, MEDIA_RW, MEDIA_RW)
     PRIMARY.symlink_to(STORAGE)
 

@@ -201,6 +201,8 @@ def audit_and_grant() -> None:
     for level, content in (("read", b"level 20"), ("none", None)):
         INIT_AS_SYSTEM.run(SDCARDCTL, "grant", MOUNT, uid, level)
         expect(other_app_reads(), content, f"the save with grant {level}")
+    texts = [file.read_text() for file in device.STATE.iterdir()]
+    expect(all("com.example.other=dir:" in text for text in texts), True, "the installation's stamp")
     stored = {label(file) for file in device.STATE.iterdir()}
     expect(stored, {"sdcardfs_ext_data_file"}, "the labels of the stored state")
 

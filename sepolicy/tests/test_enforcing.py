@@ -40,6 +40,7 @@ NEEDED_BY = {
     "allow sdcardd sdcardfs_ext_data_file:file": "bpf",
     LOCKS: "views",
     "allow sdcardd system_data_file:dir": "none",
+    "allow sdcardd user_profile_data_file:dir": "none",
     "allow vold mnt_sdcardfs_ext_file:dir": "none",
     "allow vold sdcardfs_ext_config_file:dir": "none",
     "allow vold sdcardfs_ext_config_file:file": "none",

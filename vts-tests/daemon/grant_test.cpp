@@ -2,7 +2,12 @@
 
 // sdcardctl grant and sdcardctl explain.
 
+#include <sys/mount.h>
+
 #include <set>
+
+#include <android-base/file.h>
+#include <android-base/strings.h>
 
 #include "support/fixture.h"
 #include "support/observer.h"
@@ -79,7 +84,9 @@ TEST_P(GrantTest, NewPackageInheritsNothingWithItsUid) {
 
 class StoredGrantTest : public GrantTest {
   protected:
-    std::string StateFile() const { return Scratch("state/" + List(Scratch("state"))); }
+    std::string StateFile() const {
+        return Scratch("state/" + base::Split(List(Scratch("state")), " ")[0]);
+    }
 };
 INSTANTIATE_TIERS(StoredGrantTest, AnyTier());
 
@@ -87,11 +94,12 @@ TEST_P(StoredGrantTest, SurvivesARestartUnlessTheUidChangedHands) {
     Grant(kOther, "installer");
     Grant(kWriter, "none");
     Grant(kReader, "full");
+    ASSERT_NO_FATAL_FAILURE(Restart());
+    EXPECT_EQ(Level(kOther), "installer");
     Stop();
     Uninstall("com.example.reader");
     Install("com.example.newcomer", kReader);
     ASSERT_NO_FATAL_FAILURE(Start(tier()));
-    EXPECT_EQ(Level(kOther), "installer");
     EXPECT_EQ(Level(kWriter), "none");
     EXPECT_EQ(Level(kReader), "none");
 }
@@ -118,15 +126,47 @@ TEST_P(StoredGrantTest, GrantThatCannotBeStoredIsAnErrorAndIsNotGiven) {
     EXPECT_EQ(Level(kOther), "none");
 }
 
-// Without packages.list the grant could name no package, and would be dropped once the list is
-// read.
-TEST_P(StoredGrantTest, NoneIsTakenBeforeThereIsAListOfPackages) {
+TEST_P(StoredGrantTest, RevocationsAreStoredOnAFullDisk) {
+    Stop();
+    ASSERT_EQ(Outcome(mount("small", Scratch("state").c_str(), "tmpfs", 0, "size=256k")), "ok");
+    ASSERT_NO_FATAL_FAILURE(Start(tier()));
+    for (const uid_t uid : {kReader, kWriter, kManager}) {
+        const unique_fd filler = OpenFd(Scratch("state/filler"), O_WRONLY | O_CREAT | O_APPEND);
+        ASSERT_FALSE(base::WriteStringToFd(std::string(1 << 20, 'x'), filler));
+        ASSERT_EQ(errno, ENOSPC);
+        Grant(uid, "none");
+        EXPECT_EQ(Level(uid), "none");
+    }
+    ASSERT_EQ(Outcome(umount2(Mounted().c_str(), MNT_DETACH)), "ok");
+    ASSERT_EQ(ReapChildren(), 0);
+    ASSERT_NO_FATAL_FAILURE(Start(tier()));
+    for (const uid_t uid : {kReader, kWriter, kManager}) EXPECT_EQ(Level(uid), "none");
+}
+
+TEST_P(StoredGrantTest, OnlyARevocationIsTakenBeforeThereIsAListOfPackages) {
     ASSERT_EQ(Unlink(Scratch("system/packages.list")), "ok");
     Restart();
-    const Finished finished = Control("grant", {std::to_string(kReader), "none"});
+    const Finished finished = Control("grant", {std::to_string(kReader), "write"});
     EXPECT_EQ(finished.status, 1);
     EXPECT_PRED2(Contains, finished.err, "packages.list");
-    EXPECT_EQ(Control("grant", {std::to_string(kReader), "default"}).status, 0);
+    Grant(kReader, "none");
+    Install("com.example.reader", kReader);
+    Status();
+    EXPECT_EQ(Level(kReader), "none");
+}
+
+TEST_P(StoredGrantTest, GrantThatReachesNoAppOrNoCoverSaysSo) {
+    EXPECT_PRED2(Contains, Control("grant", {"10100", "read"}).err, "no package has uid 10100");
+    EXPECT_EQ(Control("grant", {std::to_string(kOther), "read"}).err, "");
+
+    ASSERT_EQ(Write(Scratch("grants"), "com.a read games\ncom.a write Gmaes\n"), "ok");
+    ASSERT_EQ(Write(Scratch("covers"), "Games/PSP\n"), "ok");
+    ASSERT_EQ(Mkdir(Scratch("root")), "ok");
+    ASSERT_EQ(Mkdir(Scratch("root/Games")), "ok");
+    ASSERT_EQ(Mkdir(Scratch("root/Games/PSP")), "ok");
+    Restart({"--covers=" + Scratch("covers"), "--cover-root=" + Scratch("root")});
+    EXPECT_PRED2(Contains, Log(), "line 2: no cover is on or in 'Gmaes'");
+    EXPECT_FALSE(Contains(Log(), "line 1"));
 }
 
 TEST_P(StoredGrantTest, OnlyRootAndSystemMayGrant) {
