@@ -80,8 +80,9 @@ expected<extfuse_stats, int> Binding::Stats() const {
     return stats;
 }
 
-expected<AuditStream, int> Binding::Audit(std::optional<uid_t> uid) const {
-    extfuse_audit request = {.uid = uid.value_or(EXTFUSE_AUDIT_ANY_UID), .padding = 0};
+expected<AuditStream, int> Binding::Audit(std::optional<uid_t> uid, Recorded recorded) const {
+    extfuse_audit request = {.uid = uid.value_or(EXTFUSE_AUDIT_ANY_UID),
+                             .flags = recorded == Recorded::kRefusals ? EXTFUSE_AUDIT_REFUSALS : 0};
     base::unique_fd fd(ioctl(fuse_fd_, EXTFUSE_IOC_AUDIT, &request));
     if (fd < 0) return unexpected(errno);
     return AuditStream(std::move(fd));

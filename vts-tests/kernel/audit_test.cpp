@@ -86,6 +86,18 @@ TEST_F(AuditTest, RecordsTheServersVerdict) {
     EXPECT_TRUE(Has(Drain(stream), kBob, FUSE_LOOKUP, "/askgate", EDOM));
 }
 
+TEST_F(AuditTest, CanRecordOnlyRefusals) {
+    AuditStream refusals = binding_->Audit({}, Recorded::kRefusals).value();
+    for (const bool beside_a_full_one : {true, false}) {
+        const auto full = beside_a_full_one ? std::optional(Audit()) : std::nullopt;
+        ASSERT_EQ(StatAs(kAlice, "alice/file"), 0);
+        EXPECT_FALSE(IsReadable(refusals));
+        EXPECT_TRUE(!full || IsReadable(*full));
+        ASSERT_EQ(StatAs(kBob, "alice/file"), EACCES);
+        EXPECT_TRUE(Has(Drain(refusals), kBob, FUSE_LOOKUP, "/alice", EACCES));
+    }
+}
+
 TEST_F(AuditTest, EachDescriptorHasItsOwnFilter) {
     AuditStream bobs = Audit(kBob);
     AuditStream everyones = Audit();
@@ -98,7 +110,7 @@ TEST_F(AuditTest, EachDescriptorHasItsOwnFilter) {
     EXPECT_TRUE(Has(events, kAlice, FUSE_LOOKUP, "/file"));
     EXPECT_TRUE(Has(events, kBob, FUSE_LOOKUP, "/file"));
 
-    extfuse_audit padded = {kBob, 1};
+    extfuse_audit padded = {kBob, EXTFUSE_AUDIT_REFUSALS << 1};
     EXPECT_EQ(ErrnoOf(ioctl(server_->device(), EXTFUSE_IOC_AUDIT, &padded)), EINVAL);
 }
 

@@ -20,6 +20,7 @@ struct extfuse_auditor {
 	struct list_head entry;
 	struct extfuse_conn *conn;
 	u32 uid;
+	bool full;
 	wait_queue_head_t wait;
 
 	/* Protects the writing end of @queue, @dropped and @path */
@@ -102,6 +103,8 @@ void extfuse_audit_event(struct inode *inode, struct dentry *entry,
 		if (auditor->uid != event.uid &&
 		    auditor->uid != EXTFUSE_AUDIT_ANY_UID)
 			continue;
+		if (!error && !auditor->full)
+			continue;
 
 		spin_lock(&auditor->lock);
 		path = extfuse_audit_path(auditor->path, entry, name);
@@ -154,6 +157,8 @@ static int extfuse_audit_release(struct inode *inode, struct file *file)
 
 	mutex_lock(&conn->control_lock);
 	list_del_rcu(&auditor->entry);
+	if (auditor->full)
+		atomic_dec(&conn->full_auditors);
 	mutex_unlock(&conn->control_lock);
 	synchronize_rcu();
 
@@ -177,7 +182,7 @@ long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
 
 	if (copy_from_user(&audit, argp, sizeof(audit)))
 		return -EFAULT;
-	if (audit.padding)
+	if (audit.flags & ~EXTFUSE_AUDIT_REFUSALS)
 		return -EINVAL;
 
 	auditor = kvzalloc(sizeof(*auditor), GFP_KERNEL_ACCOUNT);
@@ -186,6 +191,7 @@ long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
 
 	auditor->conn = conn;
 	auditor->uid = audit.uid;
+	auditor->full = !(audit.flags & EXTFUSE_AUDIT_REFUSALS);
 	init_waitqueue_head(&auditor->wait);
 	spin_lock_init(&auditor->lock);
 	mutex_init(&auditor->read_lock);
@@ -202,5 +208,7 @@ long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
 	}
 	refcount_inc(&conn->count);
 	list_add_rcu(&auditor->entry, &conn->auditors);
+	if (auditor->full)
+		atomic_inc(&conn->full_auditors);
 	return fd;
 }

@@ -46,7 +46,7 @@ int extfuse_gate(struct inode *inode, struct extfuse_call *call, bool may_block)
 		return err;
 
 	trace_extfuse_gate(conn, &call->ctx, err);
-	if (extfuse_audited(conn) && (err || !call->quiet))
+	if (extfuse_audited(conn, err) && (err || !call->quiet))
 		extfuse_audit_event(inode, call->entry, call->name,
 				    call->ctx.opcode, err);
 	return err;

@@ -89,6 +89,8 @@ struct extfuse_conn {
 	bool backed;
 	/* Audit descriptors; RCU, and changed under @control_lock */
 	struct list_head auditors;
+	/* How many of them also record what is allowed */
+	atomic_t full_auditors;
 
 	/* Serializes ->control() */
 	struct mutex control_lock;
@@ -488,16 +490,19 @@ long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
 void extfuse_audit_event(struct inode *inode, struct dentry *entry,
 			 const struct qstr *name, u32 opcode, int error);
 
-static inline bool extfuse_audited(struct extfuse_conn *conn)
+/* Whether anyone records operations that end with @error */
+static inline bool extfuse_audited(struct extfuse_conn *conn, int error)
 {
-	return unlikely(!list_empty(&conn->auditors));
+	if (unlikely(error))
+		return !list_empty(&conn->auditors);
+	return unlikely(atomic_read(&conn->full_auditors));
 }
 
 /* Report an operation that needs no verdict.  Does not sleep. */
 static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
 				 struct dentry *entry, u32 opcode)
 {
-	if (extfuse_audited(conn))
+	if (extfuse_audited(conn, 0))
 		extfuse_audit_event(inode, entry, NULL, opcode, 0);
 }
 

@@ -27,6 +27,12 @@ struct Event {
     std::string path;
 };
 
+enum class Recorded : uint8_t {
+    kEverything,
+    // This makes no allowed operation slower.
+    kRefusals,
+};
+
 // The kernel records events for as long as this exists. For one thread at a time.
 class AuditStream {
   public:

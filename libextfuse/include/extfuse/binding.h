@@ -55,7 +55,8 @@ class Binding {
     base::expected<extfuse_stats, int> Stats() const;
 
     // Starts recording the operations of `uid`, or of everyone.
-    base::expected<AuditStream, int> Audit(std::optional<uid_t> uid) const;
+    base::expected<AuditStream, int> Audit(std::optional<uid_t> uid,
+                                           Recorded recorded = Recorded::kEverything) const;
 
   private:
     explicit Binding(int fuse_fd) : fuse_fd_(fuse_fd) {}

@@ -250,9 +250,12 @@ struct extfuse_stats {
 
 #define EXTFUSE_AUDIT_ANY_UID	0xffffffffU
 
+/* extfuse_audit.flags: record only what the gate refuses */
+#define EXTFUSE_AUDIT_REFUSALS	(1U << 0)
+
 struct extfuse_audit {
 	__u32	uid;
-	__u32	padding;
+	__u32	flags;
 };
 
 /**
