@@ -11,7 +11,7 @@ namespace android::sdcardfs {
 // would then take users' storage away.
 Result<void> EnterSandbox();
 
-// The same for the prober, which needs far less.
+// The same for the prober, which can neither mount nor start a process.
 Result<void> EnterProberSandbox();
 
 }  // namespace android::sdcardfs

@@ -52,5 +52,27 @@ TEST(SandboxDeathTest, AllowsBionicToEndAThreadAndToRaiseASignal) {
     EXPECT_EXIT(EndAsBionicDoes(), testing::KilledBySignal(SIGKILL), "thread exit ok");
 }
 
+[[noreturn]] void CallWhatATombstoneNeeds(Result<void> (*enter)()) {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !enter().ok()) _exit(1);
+
+    // The last is how bionic sleeps. With these arguments, none of them does anything.
+    for (const long call :
+         {__NR_dup, __NR_recvmsg, __NR_sysinfo, __NR_process_vm_readv, __NR_geteuid, __NR_getgid,
+          __NR_getegid, __NR_getgroups, __NR_uname, __NR_connect, __NR_mmap, __NR_prctl,
+          __NR_rt_tgsigqueueinfo, __NR_writev, __NR_sched_getscheduler, __NR_nanosleep}) {
+        if (syscall(call, -1L, 0L, 0L, 0L, 0L, 0L) < 0 && errno == ENOSYS) {
+            fprintf(stderr, "call %ld refused, ", call);
+        }
+    }
+    fprintf(stderr, "unix %s", Outcome(socket(AF_UNIX, SOCK_SEQPACKET, 0)));
+    _exit(0);
+}
+
+TEST(SandboxDeathTest, BothFiltersAllowBionicsCrashHandler) {
+    EXPECT_EXIT(CallWhatATombstoneNeeds(EnterSandbox), testing::ExitedWithCode(0), "^unix ok$");
+    EXPECT_EXIT(CallWhatATombstoneNeeds(EnterProberSandbox), testing::ExitedWithCode(0),
+                "^unix ok$");
+}
+
 }  // namespace
 }  // namespace android::sdcardfs
