@@ -8,3 +8,13 @@ add_guest_test(vold_sdcardfs_ext_test vold/SdcardfsExt_test.cpp)
 target_link_libraries(vold_sdcardfs_ext_test PRIVATE vold_sdcardfs_ext)
 target_compile_definitions(vold_sdcardfs_ext_test PRIVATE
     SHIPPED_ETC_DIR="${CMAKE_CURRENT_SOURCE_DIR}/etc")
+
+set(shipped etc/grants etc/covers etc/covers_removable)
+add_custom_command(OUTPUT shipped_files_checked
+    COMMAND sdcardfs-ext-check ${shipped}
+    COMMAND touch ${CMAKE_CURRENT_BINARY_DIR}/shipped_files_checked
+    DEPENDS sdcardfs-ext-check ${shipped}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+if(NOT CMAKE_CROSSCOMPILING)
+    add_custom_target(check_shipped_files ALL DEPENDS shipped_files_checked)
+endif()

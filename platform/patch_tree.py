@@ -62,6 +62,8 @@ cc_library_static {{
 
 _VOLUME_BASE = "model/VolumeBase.cpp"
 _HOOK = "SdcardfsExt({mPath, mInternalPath, mMountUserId, mType == Type::kEmulated})"
+_DUMPSTATE = "frameworks/native/cmds/dumpstate"
+_CTL = '"/system_ext/bin/sdcardctl"'
 # Came with the libelf that needs libzstd.
 _ZSTD = "elfutils_transitive_defaults"
 
@@ -82,6 +84,17 @@ CHANGES = {
         (
             Insertion("bpfloader.rs", r"^use android_ids\b", "mod sdcardfs_ext;"),
             Insertion("bpfloader.rs", r"^\s+load_libbpf_progs\(", "sdcardfs_ext::load();"),
+        ),
+    ),
+    "dumpstate": Change(
+        _DUMPSTATE,
+        {},
+        (
+            Insertion(
+                "dumpstate.cpp",
+                r'RunCommand\("STORAGED IO INFO"',
+                f'if (access({_CTL}, X_OK) == 0) RunCommand("SDCARDFS-EXT", {{{_CTL}, "doctor"}});',
+            ),
         ),
     ),
     # AOSP restricts libbpf because it links libelf, which is under the GPL. A static library of our
@@ -130,6 +143,8 @@ def needed_changes(top: Path) -> list[str]:
     loader = top / "system/bpf/loader/bpfloader.rs"
     has_libbpf = loader.is_file() and "libbpf_rs" in loader.read_text()
     changes = ["vold", "bpfloader" if has_libbpf else "libbpf"]
+    if (top / _DUMPSTATE).is_dir():
+        changes.append("dumpstate")
     return changes if (top / "build/soong/bpf/libbpf").is_dir() else [*changes, "soong"]
 
 

@@ -7,6 +7,7 @@ function(add_layer folder)
 endfunction()
 
 add_layer(util
+    accel_switch.cpp
     control_socket.cpp
     file_watch.cpp
     files.cpp
@@ -103,7 +104,9 @@ add_layer(control
     auditor.cpp
     control.cpp
     control_request.cpp
+    doctor.cpp
     grant_manager.cpp
+    refusal_log.cpp
     reports.cpp)
 target_link_libraries(sdcardfs_ext_control PUBLIC sdcardfs_ext_server)
 
@@ -130,12 +133,17 @@ target_link_libraries(sdcardfs_ext_daemon PUBLIC sdcardfs_ext_control)
 add_executable(sdcardfs-ext daemon/main.cpp)
 target_link_libraries(sdcardfs-ext PRIVATE sdcardfs_ext_daemon)
 
-add_executable(sdcardctl sdcardctl/main.cpp sdcardctl/print.cpp)
+add_executable(sdcardctl
+    sdcardctl/client.cpp sdcardctl/main.cpp sdcardctl/print.cpp sdcardctl/survey.cpp)
 target_link_libraries(sdcardctl PRIVATE sdcardfs_ext_util)
+
+add_executable(sdcardfs-ext-check check/main.cpp)
+target_link_libraries(sdcardfs-ext-check PRIVATE sdcardfs_ext_daemon)
 
 add_host_test(sdcardfs_ext_unit_test
     control/auditor_test.cpp
     control/grant_manager_test.cpp
+    control/refusal_log_test.cpp
     daemon/configuration_test.cpp
     daemon/sandbox_test.cpp
     daemon/supervisor_test.cpp

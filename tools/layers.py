@@ -20,7 +20,11 @@ LAYERS = (
     ("util",),
 )
 # Its other folders, and what they include from. Unit tests may also include from testing/.
-_BESIDE_THE_LAYERS = {"sdcardctl": {"util"}, "testing": {"util"}}
+_BESIDE_THE_LAYERS = {
+    "check": {"daemon", "policy", "util"},
+    "sdcardctl": {"util"},
+    "testing": {"util"},
+}
 
 # Top-level folders, and those that they must not include from.
 _FORBIDDEN = {

@@ -165,3 +165,13 @@ def test_an_older_soong_sees_only_what_it_can_build(tmp_path):
 
     include_dirs = re.findall(f'"{PROJECT}/(.*)"', (tmp_path / OLDER_BLUEPRINT).read_text())
     assert include_dirs and all((PLATFORM.parent / name).is_dir() for name in include_dirs)
+
+
+def test_dumpstate_runs_the_doctor(top):
+    source = top / "frameworks/native/cmds/dumpstate/dumpstate.cpp"
+    original = '    RunCommand("STORAGED IO INFO", {});\n'
+    write(top, {source: original})
+    assert patch(top).returncode == 0
+    assert '{"/system_ext/bin/sdcardctl", "doctor"});' in source.read_text()
+    assert patch("--revert", top).returncode == 0
+    assert source.read_text() == original

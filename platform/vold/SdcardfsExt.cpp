@@ -26,7 +26,12 @@ namespace {
 
 using base::StartsWith;
 
-constexpr char kAccelProperty[] = "persist.sys.sdcardfs_ext.accel";
+// The first that is set decides: the device's own, DeviceConfig's, and the product's default.
+constexpr const char* kAccelProperties[] = {
+        "persist.sys.sdcardfs_ext.accel",
+        "persist.device_config.storage_native_boot.sdcardfs_ext_accel",
+        "ro.sdcardfs_ext.accel",
+};
 constexpr char kSourcePrefix[] = "sdcardfs-ext:";
 constexpr char kMediaRw[] = "1023";
 
@@ -37,6 +42,15 @@ bool WaitFor(const std::function<bool()>& condition, std::chrono::milliseconds l
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     return true;
+}
+
+bool IsTurnedOff() {
+    for (const char* property : kAccelProperties) {
+        const std::string value = base::GetProperty(property, "");
+        if (value == "off") LOG(INFO) << "sdcardfs-ext is turned off by " << property;
+        if (!value.empty()) return value == "off";
+    }
+    return false;
 }
 
 bool ListsFolders(const std::string& coversFile) {
@@ -94,11 +108,7 @@ SdcardfsExt::SdcardfsExt(const Volume& volume, Config config)
       mMountPoint(mConfig.mntDir + "/sdcardfs_ext/" + mUser + "/" + mLabel) {}
 
 bool SdcardfsExt::start() const {
-    if (!isServedByMediaProvider() || !ListsFolders(mCoversFile)) return false;
-    if (base::GetProperty(kAccelProperty, "") == "off") {
-        LOG(INFO) << "sdcardfs-ext is turned off by " << kAccelProperty;
-        return false;
-    }
+    if (!isServedByMediaProvider() || !ListsFolders(mCoversFile) || IsTurnedOff()) return false;
     if (prepareMountPoint() && runDaemon()) return true;
 
     LOG(WARNING) << "Leaving all of " << mFusePath << " to MediaProvider";

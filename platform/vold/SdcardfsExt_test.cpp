@@ -29,6 +29,7 @@ using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
 constexpr char kAccelProperty[] = "persist.sys.sdcardfs_ext.accel";
+constexpr char kRemoteProperty[] = "persist.device_config.storage_native_boot.sdcardfs_ext_accel";
 
 std::string Read(const std::string& path) {
     std::string text;
@@ -74,6 +75,7 @@ class VoldHookTest : public testing::Test {
 
     void TearDown() override {
         base::SetProperty(kAccelProperty, "");
+        base::SetProperty(kRemoteProperty, "");
         umount2(dir_.path, MNT_DETACH);
     }
 
@@ -198,6 +200,10 @@ TEST_F(VoldHookTest, StartsNothingWhenTurnedOffOrGivenNoFolders) {
     SetDaemon("touch " + top_ + "/started");
     const SdcardfsExt hook = Mount("emulated", true);
     base::SetProperty(kAccelProperty, "off");
+    EXPECT_FALSE(hook.start());
+
+    base::SetProperty(kAccelProperty, "");
+    base::SetProperty(kRemoteProperty, "off");
     EXPECT_FALSE(hook.start());
 
     base::SetProperty(kAccelProperty, "none");

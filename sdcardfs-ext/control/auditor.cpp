@@ -8,10 +8,9 @@
 
 #include <atomic>
 
+#include "control/reports.h"
 #include "util/control_socket.h"
-#include "util/names_of.h"
 #include "util/tasks.h"
-#include "util/unicode.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -27,14 +26,7 @@ Result<void> Send(borrowed_fd client, const extfuse::Event& event) {
     }
     if (event.opcode == 0) return {};
 
-    Json::Value message;
-    message["time_ns"] = Json::UInt64{event.time_ns};
-    message["uid"] = event.uid;
-    message["pid"] = event.pid;
-    message["op"] = std::string(OpcodeName(event.opcode));
-    message["path_hex"] = ToHex(event.path);
-    message["verdict"] = event.error == 0 ? "allowed" : ErrnoName(event.error);
-    return SendMessage(client, message);
+    return SendMessage(client, EventReport(event));
 }
 
 // A slow client blocks only this thread. Meanwhile the source drops events, and counts them.
@@ -49,7 +41,8 @@ Result<void> Forward(EventSource& source, borrowed_fd client) {
 }
 
 ErrnoOr<void> Spawn(AccessChecker* checker, std::optional<uid_t> uid, unique_fd client) {
-    const std::shared_ptr<EventSource> source = TRY(checker->Audit(uid));
+    const std::shared_ptr<EventSource> source =
+            TRY(checker->Audit(uid, extfuse::Recorded::kEverything));
     TRY(StartThread([source, socket = std::make_shared<unique_fd>(std::move(client))] {
         // It ends when the client does, which is no error of ours.
         std::ignore = Forward(*source, *socket);

@@ -19,8 +19,9 @@ class AuditedChecker final : public AccessChecker {
     ErrnoOr<Tag> Check(const Operation&, NodeId) override { return Tag(); }
     ErrnoOr<Tag> CheckName(const Operation&, NodeId, const char*) override { return Tag(); }
     void Note(const Request&, uint32_t, NodeId) override {}
-    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) override {
-        return std::shared_ptr<EventSource>(log_.Listen(uid));
+    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid,
+                                                extfuse::Recorded recorded) override {
+        return std::shared_ptr<EventSource>(log_.Listen(uid, recorded));
     }
 
   private:

@@ -4,8 +4,13 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
+#include <android-base/strings.h>
+
 #include "control/auditor.h"
 #include "control/control_request.h"
+#include "control/doctor.h"
 #include "control/reports.h"
 #include "policy/explanation.h"
 #include "util/control_socket.h"
@@ -46,6 +51,16 @@ Result<Json::Value> ExplainPath(const ControlTarget& target, const ControlReques
     const auto tag = target.volume.tagger.OfPath(request.path);
     if (!tag.ok()) return Error(tag.error()) << "cannot place the path";
     Json::Value explanation = Explain(target.volume.policy, *request.uid, *tag);
+    if (const auto covers = target.daemon_status().covers; !covers.empty()) {
+        const bool covered = std::ranges::any_of(covers, [&](const CoverState& cover) {
+            return cover.in_place &&
+                   (cover.folder.empty() ||
+                    base::StartsWithIgnoreCase(request.path + "/", cover.folder + "/"));
+        });
+        explanation["covered"] = covered;
+        // Apps do not reach it through our mount, so our verdicts would mislead.
+        if (!covered) explanation.removeMember("verdicts");
+    }
     explanation["path_hex"] = ToHex("/" + request.path);
     return explanation;
 }
@@ -65,6 +80,12 @@ Result<Json::Value> Execute(const ControlTarget& target, const Client& client) {
     if (request.command == ControlRequest::kStatus) return StatusReport(target);
     if (request.command == ControlRequest::kStats) return StatsReport(target.connection);
     if (request.command == ControlRequest::kExplain) return ExplainPath(target, request);
+    if (request.command == ControlRequest::kGrants) return GrantsReport(target, request.from);
+    if (request.command == ControlRequest::kDoctor) return DoctorReport(target);
+    if (request.command == ControlRequest::kRefusals) {
+        if (target.refusals == nullptr) return Error() << "no refusals are recorded; see the log";
+        return RefusalsReport(target.refusals->Read());
+    }
 
     TRY(RequireSystem(client));
     if (request.command == ControlRequest::kGrant) return Grant(target, request);

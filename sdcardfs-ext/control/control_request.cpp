@@ -19,6 +19,9 @@ Result<ControlRequest::Command> CommandOf(const Json::Value& message) {
     if (name == "explain") return ControlRequest::kExplain;
     if (name == "grant") return ControlRequest::kGrant;
     if (name == "audit") return ControlRequest::kAudit;
+    if (name == "grants") return ControlRequest::kGrants;
+    if (name == "refusals") return ControlRequest::kRefusals;
+    if (name == "doctor") return ControlRequest::kDoctor;
     return Error() << "unknown command " << ToJson(name);
 }
 
@@ -65,6 +68,7 @@ Result<ControlRequest> ParseControlRequest(const Json::Value& message) {
         if (!message["uid"].isUInt()) return Error() << "the request has no uid";
         request.uid = message["uid"].asUInt();
     }
+    if (message["from"].isUInt()) request.from = message["from"].asUInt();
     return request;
 }
 

@@ -15,7 +15,7 @@ namespace android::sdcardfs {
 
 // What a client asks for, with all that its command needs.
 struct ControlRequest {
-    enum Command { kStatus, kStats, kExplain, kGrant, kAudit };
+    enum Command { kStatus, kStats, kExplain, kGrant, kAudit, kGrants, kRefusals, kDoctor };
 
     Command command = kStatus;
     // Set for explain and grant, and optional for audit.
@@ -24,6 +24,8 @@ struct ControlRequest {
     sdcard_grant level = SDCARD_GRANT_UNSET;
     // For explain: relative to the mount, with no empty name, "." or "..".
     std::string path;
+    // For grants: the "next" of the last reply.
+    size_t from = 0;
 };
 
 // `message` is a JSON object.

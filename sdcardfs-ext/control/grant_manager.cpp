@@ -86,7 +86,7 @@ Result<void> GrantManager::Resume() {
     const std::string_view in_force = grants_in_force_.Load().value_or("#");
     uid_grants_ = TRY(ParseUidGrants(in_force));
     by_list_ = {std::string(in_force.substr(1, in_force.find('\n') - 1)), INT64_MAX};
-    if (!ReadPackages().ok() && !by_list_.stamp.empty()) {
+    if (!LoadPackages() && !by_list_.stamp.empty()) {
         list_ = TRY(ParsePackagesList(last_good_list_.Load().value_or("")));
         ReviewGrants(by_list_.stamp);
     }
@@ -112,10 +112,21 @@ void GrantManager::Refresh() {
     }
 }
 
-void GrantManager::LoadPackages() {
-    if (const auto read = ReadPackages(); !read.ok()) {
-        LOG(WARNING) << read.error() << "; keeping the " << package_count() << " known packages";
+bool GrantManager::LoadPackages() {
+    const auto read = ReadPackages();
+    list_error_ = read.ok() ? "" : read.error().message();
+    if (!read.ok()) {
+        LOG(WARNING) << list_error_ << "; keeping the " << package_count() << " known packages";
     }
+    return read.ok();
+}
+
+std::string GrantManager::FindListError() const {
+    if (!list_error_.empty()) return list_error_;
+    // Its removal is no event that we watch for.
+    const auto text = ReadTextFile(settings_.packages_list);
+    if (!text.ok()) return text.error().message();
+    return watch_ ? "" : "changes to " + settings_.packages_list + " cannot be watched";
 }
 
 Result<void> GrantManager::ReadPackages() {

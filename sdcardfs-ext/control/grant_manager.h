@@ -66,10 +66,14 @@ class GrantManager {
     Standing StandingOf(uid_t uid) const;
 
     const Packages& packages() const { return list_.packages; }
+    // Why the list on disk is not the one in use, or empty.
+    std::string FindListError() const;
+    const std::vector<std::string>& skipped_lines() const { return list_.warnings; }
     size_t package_count() const { return list_.packages.size(); }
 
   private:
-    void LoadPackages();
+    // Returns false if the last good list stays.
+    bool LoadPackages();
     Result<void> ReadPackages();
     void ReviewGrants(const std::string& last_list);
     Installations InstallationsOf(uid_t uid) const;
@@ -89,6 +93,7 @@ class GrantManager {
     std::vector<ProductGrant> product_grants_;
     UidGrants uid_grants_;
     std::map<uid_t, Standing> standings_;
+    std::string list_error_;
     std::string store_error_;
     Facts fixed_facts_;
 

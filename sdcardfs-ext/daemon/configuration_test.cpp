@@ -2,6 +2,7 @@
 
 // The command line, the covers file and the system property.
 
+#include <android-base/properties.h>
 #include <android-base/strings.h>
 #include <gtest/gtest.h>
 
@@ -122,11 +123,27 @@ TEST(FolderNameTest, RealNamesPass) {
 }
 
 TEST(PropertyTest, CapsTheTier) {
-    EXPECT_EQ(TierCap(""), Tier::kBpf);
-    EXPECT_EQ(TierCap("passthrough"), Tier::kPassthrough);
-    EXPECT_EQ(TierCap("off"), Tier::kNone);
-    EXPECT_EQ(TierCap("a mistake"), Tier::kNone);
+    EXPECT_EQ(TierCap({"the property", ""}), Tier::kBpf);
+    EXPECT_EQ(TierCap({"the property", "passthrough"}), Tier::kPassthrough);
+    EXPECT_EQ(TierCap({"the property", "off"}), Tier::kNone);
+    EXPECT_EQ(TierCap({"the property", "a mistake"}), Tier::kNone);
 }
+
+// On a device this would change the real ones.
+#ifndef __ANDROID__
+TEST(PropertyTest, TheDevicesOwnOverridesTheRemoteOneWhichOverridesTheDefault) {
+    const std::pair<const char*, const char*> kRising[] = {
+            {"ro.sdcardfs_ext.accel", "off"},
+            {"persist.device_config.storage_native_boot.sdcardfs_ext_accel", "bpf"},
+            {"persist.sys.sdcardfs_ext.accel", "none"},
+    };
+    for (const auto& [property, value] : kRising) {
+        base::SetProperty(property, value);
+        EXPECT_EQ(ReadAccelSwitch().property, property);
+        EXPECT_EQ(ReadAccelSwitch().value, value);
+    }
+}
+#endif
 
 }  // namespace
 }  // namespace android::sdcardfs

@@ -2,9 +2,10 @@
 
 #include "daemon/cover_list.h"
 
+#include <climits>
+
 #include <android-base/strings.h>
 
-#include "lower/lower_tree.h"
 #include "policy/folder_name.h"
 #include "policy/names.h"
 #include "policy/text_file.h"
@@ -40,7 +41,7 @@ Result<std::string> ParseFolder(const Line& line, const std::vector<std::string>
     if (folder == ".") return folder;
 
     for (const std::string& name : base::Split(folder, "/")) {
-        if (name.empty() || name.size() > NAME_MAX || IsDotOrDotDot(name)) {
+        if (name.empty() || name.size() > NAME_MAX || name == "." || name == "..") {
             return Error() << "'" << folder << "' is not a plain path below a user's storage";
         }
     }

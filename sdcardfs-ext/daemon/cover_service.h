@@ -39,7 +39,7 @@ class CoverService {
     // For the supervisor, when it ends.
     void Stop();
 
-    size_t placed() const { return covers_->placed(); }
+    std::vector<CoverState> States() const { return covers_->States(); }
     uint64_t restored() const { return covers_->restored(); }
 
   private:

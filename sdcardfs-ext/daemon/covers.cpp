@@ -74,11 +74,17 @@ bool Covers::IsStale(const Cover& cover) const {
     return now.folder != cover.placed->folder || (now.marker == 0 && cover.placed->marker != 0);
 }
 
-size_t Covers::placed() const {
+std::vector<CoverState> Covers::States() const {
     const std::vector<MountInfo> mounts = ReadMounts().value_or(std::vector<MountInfo>());
-    return std::ranges::count_if(covers_, [&](const Cover& cover) {
-        return IsMounted(mounts, Target(cover)) && !IsStale(cover);
-    });
+    std::vector<CoverState> states;
+    states.reserve(covers_.size());
+    for (const Cover& cover : covers_) {
+        states.push_back({.folder = InOurMount(cover.folder),
+                          .target = Target(cover),
+                          .exists = Identify(cover).folder != 0,
+                          .in_place = IsMounted(mounts, Target(cover)) && !IsStale(cover)});
+    }
+    return states;
 }
 
 void Covers::DetachUnless(const std::function<bool(const std::string&)>& wanted) {

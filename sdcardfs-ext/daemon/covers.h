@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "control/control.h"
 #include "daemon/folder_watch.h"
 #include "daemon/prober.h"
 #include "state/shared.h"
@@ -55,7 +56,7 @@ class Covers {
     // Takes off the covers whose folder has moved or gone, or has lost its marker.
     void DetachStale();
     void Remove();
-    size_t placed() const;
+    std::vector<CoverState> States() const;
     uint64_t restored() const { return state_->restored; }
 
   private:

@@ -12,7 +12,6 @@
 #include <csignal>
 
 #include <android-base/logging.h>
-#include <android-base/properties.h>
 #include <android-base/strings.h>
 
 #include "daemon/platform.h"
@@ -180,7 +179,8 @@ Result<void> Daemon::OpenVolume(size_t file_limit) {
 Result<void> Daemon::Mount() {
     mount_points_ = TRY(ClaimMountPoints(options_));
 
-    TierChoice choice = {options_.tier, TierCap(base::GetProperty(kAccelProperty, ""))};
+    const AccelSwitch accel = ReadAccelSwitch();
+    const TierChoice choice = {options_.tier, TierCap(accel), accel.property};
     if (choice.cap == Tier::kBpf && choice.exactly.value_or(Tier::kBpf) == Tier::kBpf) {
         AwaitPrograms();
     }
@@ -211,6 +211,7 @@ void Daemon::Unmount() {
 Result<void> Daemon::Serve(Launcher* launcher) {
     const auto serve = [&]() -> Result<void> {
         TRY(supervisor_.restarts() == 0 ? Guard() : Resume());
+        RecordRefusals();
         TRY(volume_->cache_keeper.Start());
         for (const auto& connection : connections_) TRY(connection->StartServing());
         if (supervisor_.restarts() == 0) {
@@ -257,6 +258,14 @@ Result<void> Daemon::Resume() {
     return {};
 }
 
+void Daemon::RecordRefusals() {
+    for (const auto& connection : connections_) {
+        const auto log = RefusalLog::Start(&connection->checker());
+        if (!log.ok()) LOG(WARNING) << "cannot record refusals: " << strerror(log.error());
+        refusals_.push_back(log.value_or(nullptr));
+    }
+}
+
 Result<void> Daemon::Announce(Launcher* launcher) {
     std::vector<std::string> paths;
     for (const auto& connection : connections_) {
@@ -293,8 +302,9 @@ DaemonStatus Daemon::Status() const {
             .default_grant = options_.default_grant,
             .supervisor_pid = supervisor_.pid(),
             .restarts = supervisor_.restarts(),
-            .covers = covers_ ? covers_->placed() : 0,
-            .covers_restored = covers_ ? covers_->restored() : 0};
+            .covers = covers_ ? covers_->States() : std::vector<CoverState>(),
+            .covers_restored = covers_ ? covers_->restored() : 0,
+            .uses_projects = LayoutFor(options_, volume_->lower) == Layout::kByProject};
 }
 
 Result<void> Daemon::ServeEvents() {
@@ -325,7 +335,8 @@ Result<void> Daemon::ServeEvents() {
                 running--;
             }
             if (fds[first_connection + 2 * i + 1].revents != 0) {
-                ServeControl({*volume_, *grants_, *connections_[i], [this] { return Status(); }});
+                ServeControl({*volume_, *grants_, *connections_[i], refusals_[i].get(),
+                              [this] { return Status(); }});
             }
         }
     }

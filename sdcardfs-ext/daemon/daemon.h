@@ -40,6 +40,7 @@ class Daemon {
     Result<void> Serve(Launcher* launcher);
     Result<void> Guard() const;
     Result<void> Resume();
+    void RecordRefusals();
     Result<void> Announce(Launcher* launcher);
     Result<void> ServeEvents();
     // Returns in how many milliseconds to call it again, or -1.
@@ -53,6 +54,8 @@ class Daemon {
     unique_fd signals_;
     std::vector<MountPoint> mount_points_;
     std::vector<std::unique_ptr<Connection>> connections_;
+    // One for each connection, in a serving process.
+    std::vector<std::shared_ptr<RefusalLog>> refusals_;
     std::unique_ptr<CoverService> covers_;
     Supervisor supervisor_;
     std::chrono::steady_clock::time_point next_refill_;

@@ -11,6 +11,7 @@
 #include "daemon/launcher.h"
 #include "daemon/logging.h"
 #include "util/heap.h"
+#include "util/version.h"
 
 namespace android::sdcardfs {
 namespace {
@@ -44,6 +45,10 @@ int Main(int argc, char** argv) {
     }
     if (options->help) {
         std::cout << kUsage << std::flush;
+        return 0;
+    }
+    if (options->version) {
+        std::cout << "sdcardfs-ext " << kVersion << "\n" << std::flush;
         return 0;
     }
     const auto served = Serve(*options);

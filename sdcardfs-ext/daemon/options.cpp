@@ -31,6 +31,7 @@ const char kUsage[] =
   --cover-root=DIR        ...the user's storage in another mount
   --accel=TIER            auto, bpf, passthrough or none (auto)
   --foreground            do not return until everything is unmounted
+  --version, --help
 )";
 
 namespace {
@@ -46,6 +47,7 @@ enum LongOption : uint16_t {
     kCoverRoot,
     kAccel,
     kForeground,
+    kShowVersion,
 };
 
 constexpr option kLongOptions[] = {
@@ -59,6 +61,7 @@ constexpr option kLongOptions[] = {
         {"cover-root", required_argument, nullptr, kCoverRoot},
         {"accel", required_argument, nullptr, kAccel},
         {"foreground", no_argument, nullptr, kForeground},
+        {"version", no_argument, nullptr, kShowVersion},
         {"help", no_argument, nullptr, 'h'},
         {},
 };
@@ -142,6 +145,9 @@ Result<void> Apply(int code, const std::string& value, Options* options) {
         case kForeground:
             options->foreground = true;
             break;
+        case kShowVersion:
+            options->version = true;
+            break;
         default:
             break;
     }
@@ -170,7 +176,7 @@ Result<Options> ParseOptions(std::vector<std::string> arguments) {
         }
         TRY(Apply(code, optarg == nullptr ? "" : optarg, &options));
     }
-    if (options.help) return options;
+    if (options.help || options.version) return options;
 
     if (options.uid == 0 || options.gid == 0) return Error() << "-u and -g are required";
     if (argc - optind < 2) return Error() << "SOURCE and LABEL are required";

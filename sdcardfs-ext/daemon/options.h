@@ -40,6 +40,7 @@ struct Options {
     std::optional<Tier> tier;
     bool foreground = false;
     bool help = false;
+    bool version = false;
 
     bool per_uid() const { return !mount_point.empty(); }
     bool multi_user() const { return (view_flags & SDCARD_MULTI_USER) != 0; }

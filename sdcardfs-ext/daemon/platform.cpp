@@ -32,12 +32,13 @@ bool HasLayout(const char* path) {
 
 }  // namespace
 
-Tier TierCap(std::string_view value) {
+Tier TierCap(const AccelSwitch& accel) {
+    const std::string& value = accel.value;
     if (value.empty() || value == "auto") return Tier::kBpf;
     for (const Tier tier : kTiers) {
         if (value == TierName(tier)) return tier;
     }
-    if (value != "off") LOG(WARNING) << kAccelProperty << " is '" << value << "'; taking it as off";
+    if (value != "off") LOG(WARNING) << accel.property << " is '" << value << "'; taking it as off";
     return Tier::kNone;
 }
 

@@ -5,9 +5,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "tiers/tier.h"
+#include "util/accel_switch.h"
 #include "util/errno_or.h"
 
 namespace android::sdcardfs {
@@ -22,9 +22,9 @@ inline constexpr bool kOnAndroid = false;
 // the daemon from the data itself.
 inline constexpr const char* kInstallationsDir = kOnAndroid ? "/data/misc/profiles/ref" : "";
 
-// The best tier that a value of kAccelProperty allows. With "off", vold does not start a per-uid
+// The best tier that the switch allows. With "off", vold does not start a per-uid
 // mount; a daemon that still runs, to serve the views, takes the none tier.
-Tier TierCap(std::string_view value);
+Tier TierCap(const AccelSwitch& accel);
 
 // On Android, waits a bounded time for bpfloader to finish.
 void AwaitPrograms();

@@ -2,7 +2,7 @@
 
 #include "policy/names.h"
 
-#include <cstdlib>
+#include <random>
 
 #include <android-base/logging.h>
 
@@ -36,9 +36,10 @@ std::string_view Fold(const Character& character) {
 }  // namespace
 
 HashKey RandomHashKey() {
-    HashKey key;
-    arc4random_buf(key.data(), sizeof(key));
-    return key;
+    // Not arc4random(), which sdcardfs-ext-check's C library may lack.
+    std::random_device device;
+    std::uniform_int_distribution<__u64> any;
+    return {any(device), any(device)};
 }
 
 uint64_t HashName(std::string_view name, const HashKey& key, bool fold_case) {

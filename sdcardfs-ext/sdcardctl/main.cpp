@@ -6,35 +6,53 @@
 #include <iostream>
 #include <vector>
 
+#include <android-base/file.h>
+
+#include "sdcardctl/client.h"
 #include "sdcardctl/print.h"
+#include "sdcardctl/survey.h"
 #include "util/control_socket.h"
 #include "util/decimal.h"
 #include "util/mount_info.h"
 #include "util/unicode.h"
+#include "util/version.h"
 
 namespace android::sdcardfs {
 namespace {
 
 constexpr char kUsage[] = R"(usage: sdcardctl COMMAND MOUNT ...
-  status MOUNT [--json]             the tier, why, and the serving process
+  status [MOUNT] [--json]           the tier, why, the serving process and the covers
+  doctor [MOUNT] [--json]           what is amiss and what to do; all that a bug report needs
   stats MOUNT [--json]              where each kind of operation was handled
+  grants MOUNT [--json]             the grants, and whether each is in force
   grant MOUNT UID LEVEL             none, read, write, installer, full, or default to withdraw
   explain MOUNT UID PATH [--json]   the verdicts, and the rule behind each
+  refusals MOUNT [--json]           the last refusals
   audit MOUNT [--uid UID] [--json]  operations and refusals, as they happen
+  --version, --help
 )";
 
-constexpr int kMaxAttempts = 10;
+// The exit status of a doctor that could do its work.
+constexpr int kFoundAFault = 2;
 
 struct Command {
     std::string_view name;
     size_t operands;
     // Null if it prints nothing.
     void (*print)(const Json::Value&);
+    // What it does without a MOUNT, or null.
+    Json::Value (*for_all)(const std::vector<MountInfo>&) = nullptr;
 };
 
 constexpr Command kCommands[] = {
-        {"status", 1, PrintStatus},       {"stats", 1, PrintStats}, {"grant", 3, nullptr},
-        {"explain", 3, PrintExplanation}, {"audit", 1, PrintEvent},
+        {"status", 1, PrintStatus, StatusOfAll},
+        {"doctor", 1, PrintDiagnosis, ExamineAll},
+        {"stats", 1, PrintStats},
+        {"grants", 1, PrintGrants},
+        {"grant", 3, nullptr},
+        {"explain", 3, PrintExplanation},
+        {"refusals", 1, PrintRefusals},
+        {"audit", 1, PrintEvent},
 };
 
 struct Invocation {
@@ -82,7 +100,8 @@ Result<Invocation> Parse(int argc, char** argv) {
     call.operands.erase(call.operands.begin());
     call.command = std::ranges::find(kCommands, name, &Command::name);
     if (call.command == std::end(kCommands)) return Error() << "unknown command '" << name << "'";
-    if (call.operands.size() != call.command->operands) {
+    const bool for_all = call.operands.empty() && call.command->for_all != nullptr;
+    if (!for_all && call.operands.size() != call.command->operands) {
         return Error() << "wrong number of arguments for " << name;
     }
     if (call.uid && name != "audit") return Error() << "--uid is for audit only";
@@ -94,12 +113,19 @@ Result<Invocation> Parse(int argc, char** argv) {
 Result<std::string> PathInMount(const std::string& path, const std::string& given_mount,
                                 const MountedPath& mounted) {
     const MountInfo& mount = mounted.mount;
-    const std::string base = mount.root + "/" + mounted.path.substr(mount.mount_point.size());
-    if (!path.starts_with('/')) return base + "/" + path;
+    const std::string given = mount.root + "/" + mounted.path.substr(mount.mount_point.size());
+    if (!path.starts_with('/')) return given + "/" + path;
     if (IsWithin(path, mount.mount_point)) {
         return mount.root + "/" + path.substr(mount.mount_point.size());
     }
-    if (IsWithin(path, given_mount)) return base + "/" + path.substr(given_mount.size());
+    if (IsWithin(path, given_mount)) return given + "/" + path.substr(given_mount.size());
+    // Beside a cover.
+    for (std::string root = mount.root, point = mount.mount_point;
+         root != "/" && base::Basename(root) == base::Basename(point);) {
+        root = base::Dirname(root);
+        point = base::Dirname(point);
+        if (IsWithin(path, point)) return root + "/" + path.substr(point.size());
+    }
     return Error() << path << " is not in " << given_mount
                    << "; give a path below it, or a relative one";
 }
@@ -135,53 +161,40 @@ Result<void> PrintEvents(const Invocation& call, borrowed_fd socket) {
     return ErrnoError() << "cannot write";
 }
 
-struct Answer {
-    unique_fd socket;
-    Json::Value reply;
-};
-
-// Every request is safe to repeat, so after ECONNRESET ask the next serving process.
-Result<Answer> Ask(const std::string& source, const Json::Value& request) {
-    for (int attempt = 1;; attempt++) {
-        unique_fd socket = TRY(ConnectToControl(source));
-        // A daemon that refuses us closes without reading. Its reason can be read after the
-        // ECONNRESET.
-        std::ignore = SendMessage(socket, request);
-        auto reply = ReceiveMessage(socket);
-        if (!reply.ok() && reply.error().code() == ECONNRESET) reply = ReceiveMessage(socket);
-        if (reply.ok() || reply.error().code() != ECONNRESET || attempt == kMaxAttempts) {
-            Json::Value value = TRY(std::move(reply));
-            return Answer{std::move(socket), std::move(value)};
-        }
-    }
-}
-
-Result<void> Run(const Invocation& call) {
-    const std::string& path = call.operands[0];
-    const MountedPath mounted = TRY(FindMount(path));
-    if (!mounted.mount.IsOurs()) return Error() << path << " is not an sdcardfs-ext mount";
-    const Json::Value request = TRY(MakeRequest(call, mounted));
-
+Result<void> Audit(const Invocation& call, const MountInfo& mount, const Json::Value& request) {
     for (bool again = false;; again = true) {
-        const auto answer = Ask(mounted.mount.source, request);
+        const auto answer = Ask(mount, request);
         // The mount has ended.
         if (!answer.ok() && again) return {};
         if (!answer.ok()) {
-            return Error() << "cannot reach the daemon of " << path << ": " << answer.error();
+            return Error() << "cannot reach the daemon of " << call.operands[0] << ": "
+                           << answer.error();
         }
         if (answer->reply.isMember("error")) return Error() << answer->reply["error"].asString();
-        if (answer->reply.isMember("warning")) {
-            std::cerr << "sdcardctl: " << answer->reply["warning"].asString() << "\n";
-        }
-        if (call.command->name != "audit") {
-            Print(call, answer->reply);
-            return {};
-        }
 
         if (again) std::cerr << "sdcardctl: the daemon has restarted; events may be missing\n";
         auto ended = PrintEvents(call, answer->socket);
         if (ended.error().code() != ECONNRESET) return ended;
     }
+}
+
+// Gives what is left to print, or null.
+Result<Json::Value> Run(const Invocation& call) {
+    if (call.operands.empty()) return call.command->for_all(TRY(FindOurMounts()));
+
+    const std::string& path = call.operands[0];
+    const MountedPath mounted = TRY(FindMount(path));
+    if (!mounted.mount.IsOurs()) {
+        return Error() << path << " is not an sdcardfs-ext mount or a cover; sdcardctl status "
+                       << "lists those";
+    }
+    if (call.command->name == "status") return StatusOf(mounted.mount);
+    if (call.command->name == "doctor") return Examine(mounted.mount);
+
+    const Json::Value request = TRY(MakeRequest(call, mounted));
+    if (call.command->name != "audit") return Query(mounted.mount, request);
+    TRY(Audit(call, mounted.mount, request));
+    return Json::Value();
 }
 
 int Main(int argc, char** argv) {
@@ -190,14 +203,26 @@ int Main(int argc, char** argv) {
         std::cout << kUsage;
         return 0;
     }
+    if (first == "--version") {
+        std::cout << "sdcardctl " << kVersion << "\n";
+        return 0;
+    }
     const auto call = Parse(argc, argv);
     if (!call.ok()) {
         std::cerr << "sdcardctl: " << call.error() << " (see --help)\n";
         return 1;
     }
-    const auto result = Run(*call);
-    if (!result.ok()) std::cerr << "sdcardctl: " << result.error() << "\n";
-    return result.ok() ? 0 : 1;
+    const auto reply = Run(*call);
+    if (!reply.ok()) {
+        std::cerr << "sdcardctl: " << reply.error() << "\n";
+        return 1;
+    }
+    if (reply->isNull()) return 0;
+    if (reply->isMember("warning")) {
+        std::cerr << "sdcardctl: " << (*reply)["warning"].asString() << "\n";
+    }
+    Print(*call, *reply);
+    return reply->get("ok", true).asBool() ? 0 : kFoundAFault;
 }
 
 }  // namespace

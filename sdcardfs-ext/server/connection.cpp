@@ -34,7 +34,7 @@ Result<std::unique_ptr<Connection>> Connection::Open(Volume* volume, const Spec&
         if (tier != choice.exactly.value_or(tier)) continue;
         const std::string lack = "no " + std::string(TierName(tier)) + " tier: ";
         if (tier < choice.cap) {
-            obstacles.push_back(lack + kAccelProperty + " forbids it");
+            obstacles.push_back(lack + choice.capped_by + " forbids it");
             continue;
         }
 

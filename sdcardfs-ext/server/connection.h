@@ -16,8 +16,9 @@ namespace android::sdcardfs {
 struct TierChoice {
     // If unset, the best that the kernel offers.
     std::optional<Tier> exactly;
-    // The best that kAccelProperty allows.
+    // The best that the property `capped_by` allows.
     Tier cap = Tier::kBpf;
+    std::string capped_by = {};
 };
 
 // One FUSE connection: its mount, session, node table, tier and operations.

@@ -32,8 +32,9 @@ class DaemonChecker final : public AccessChecker {
         if (audit_log_.active()) Record({request, opcode, SDCARD_NEED_SEE}, id, nullptr, 0);
     }
 
-    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) override {
-        return std::shared_ptr<EventSource>(audit_log_.Listen(uid));
+    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid,
+                                                extfuse::Recorded recorded) override {
+        return std::shared_ptr<EventSource>(audit_log_.Listen(uid, recorded));
     }
 
   private:
@@ -58,7 +59,7 @@ ErrnoOr<Tag> DaemonChecker::Judge(const Operation& operation, const Tag& tag, No
         const gid_t group = error == 0 ? 0 : sdcard_group_of(&tag);
         if (group != 0 && HasGroup(request.pid, request.uid, group)) error = judge(group);
     }
-    if (audit_log_.active()) Record(operation, id, name, error);
+    if (error != 0 || audit_log_.active()) Record(operation, id, name, error);
     if (error == 0) return tag;
     ++*request.refusals;
     return Fail(error);
@@ -118,8 +119,9 @@ class GateChecker final : public AccessChecker {
     // The kernel has recorded it.
     void Note(const Request& /*request*/, uint32_t /*opcode*/, NodeId /*id*/) override {}
 
-    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) override {
-        extfuse::AuditStream stream = TRY(binding_.Audit(uid));
+    ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid,
+                                                extfuse::Recorded recorded) override {
+        extfuse::AuditStream stream = TRY(binding_.Audit(uid, recorded));
         return std::shared_ptr<EventSource>(std::make_shared<KernelEvents>(std::move(stream)));
     }
 

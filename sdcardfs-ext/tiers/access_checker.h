@@ -52,7 +52,8 @@ class AccessChecker {
     // Audits an operation on an open file, which was checked when it was opened.
     virtual void Note(const Request& request, uint32_t opcode, NodeId id) = 0;
     // Starts recording the operations of `uid`, or of everyone.
-    virtual ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid) = 0;
+    virtual ErrnoOr<std::shared_ptr<EventSource>> Audit(std::optional<uid_t> uid,
+                                                        extfuse::Recorded recorded) = 0;
 };
 
 // On a per-uid mount, checks each request. On a view it only refuses the reserved names, and the

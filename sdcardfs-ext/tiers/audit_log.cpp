@@ -13,11 +13,13 @@ constexpr size_t kMaxEvents = 2048;
 
 }  // namespace
 
-AuditLog::Listener::Listener(std::optional<uid_t> uid)
-    : uid_(uid), ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+AuditLog::Listener::Listener(std::optional<uid_t> uid, extfuse::Recorded recorded)
+    : uid_(uid),
+      hears_all_(recorded == extfuse::Recorded::kEverything),
+      ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
 void AuditLog::Listener::Offer(const extfuse::Event& event) {
-    if (uid_ && *uid_ != event.uid) return;
+    if ((uid_ && *uid_ != event.uid) || (event.error == 0 && !hears_all_)) return;
 
     const MutexLock lock(mutex_);
     if (events_.empty()) eventfd_write(ready_.get(), 1);
@@ -36,21 +38,26 @@ std::vector<extfuse::Event> AuditLog::Listener::Take() {
     return std::exchange(events_, {});
 }
 
-std::shared_ptr<AuditLog::Listener> AuditLog::Listen(std::optional<uid_t> uid) {
-    auto listener = std::make_shared<Listener>(uid);
+std::shared_ptr<AuditLog::Listener> AuditLog::Listen(std::optional<uid_t> uid,
+                                                     extfuse::Recorded recorded) {
+    auto listener = std::make_shared<Listener>(uid, recorded);
     const MutexLock lock(mutex_);
     listeners_.push_back(listener);
-    active_ = true;
+    if (listener->hears_all()) active_ = true;
     return listener;
 }
 
 void AuditLog::Record(const extfuse::Event& event) {
     const MutexLock lock(mutex_);
     std::erase_if(listeners_, [](const auto& listener) { return listener.expired(); });
-    active_ = !listeners_.empty();
+    bool active = false;
     for (const auto& weak : listeners_) {
-        if (const auto listener = weak.lock()) listener->Offer(event);
+        const auto listener = weak.lock();
+        if (listener == nullptr) continue;
+        listener->Offer(event);
+        active |= listener->hears_all();
     }
+    active_ = active;
 }
 
 }  // namespace android::sdcardfs

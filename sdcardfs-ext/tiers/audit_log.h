@@ -21,14 +21,16 @@ class AuditLog {
     // A bounded queue, which drops and counts what its reader does not take in time.
     class Listener final : public EventSource {
       public:
-        explicit Listener(std::optional<uid_t> uid);
+        Listener(std::optional<uid_t> uid, extfuse::Recorded recorded);
 
         borrowed_fd fd() const override { return ready_; }
         std::vector<extfuse::Event> Take() override;
+        bool hears_all() const { return hears_all_; }
         void Offer(const extfuse::Event& event);
 
       private:
         const std::optional<uid_t> uid_;
+        const bool hears_all_;
         const unique_fd ready_;
         Mutex mutex_;
         std::vector<extfuse::Event> events_ GUARDED_BY(mutex_);
@@ -36,8 +38,9 @@ class AuditLog {
     };
 
     // Listens until the result is destroyed.
-    std::shared_ptr<Listener> Listen(std::optional<uid_t> uid);
+    std::shared_ptr<Listener> Listen(std::optional<uid_t> uid, extfuse::Recorded recorded);
 
+    // Whether to record what is allowed, too.
     bool active() const { return active_.load(std::memory_order_relaxed); }
     void Record(const extfuse::Event& event);
 

@@ -11,9 +11,6 @@ namespace android::sdcardfs {
 // the interfaces in tiers/setup.h.
 enum class Tier : uint8_t { kBpf, kPassthrough, kNone };
 
-// The system property that limits the tier.
-inline constexpr char kAccelProperty[] = "persist.sys.sdcardfs_ext.accel";
-
 // Best first.
 inline constexpr Tier kTiers[] = {Tier::kBpf, Tier::kPassthrough, Tier::kNone};
 

@@ -12,7 +12,6 @@
 namespace android::sdcardfs {
 namespace {
 
-constexpr size_t kMaxMessageSize = size_t{64} * 1024;
 constexpr size_t kMaxBrackets = 256;
 constexpr int kBacklog = 16;
 constexpr int kReplySeconds = 10;

@@ -13,6 +13,8 @@
 
 namespace android::sdcardfs {
 
+inline constexpr size_t kMaxMessageSize = size_t{64} * 1024;
+
 Result<unique_fd> ListenForControl(const std::string& name);
 Result<unique_fd> ConnectToControl(const std::string& name);
 

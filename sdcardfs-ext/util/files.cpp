@@ -4,7 +4,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -53,7 +55,9 @@ Result<void> ReplaceFile(const std::string& path, const std::string& text) {
     if (const auto written = Overwrite(spare, text); !written.ok()) {
         return Error(written.error()) << "cannot write " << path;
     }
-    if (renameat2(AT_FDCWD, spare.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) != 0 &&
+    // The C library of AOSP's host tools has no renameat2().
+    if (syscall(__NR_renameat2, AT_FDCWD, spare.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) !=
+                0 &&
         rename(spare.c_str(), path.c_str()) != 0) {
         return ErrnoError() << "cannot write " << path;
     }

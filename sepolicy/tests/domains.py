@@ -97,6 +97,7 @@ def _app(uid: int) -> Process:
 
 
 ADBD = Process("u:r:adbd:s0", 2000)
+DUMPSTATE = Process("u:r:dumpstate:s0", 2000)
 GAME = _app(10057)
 OTHER_APP = _app(10058)
 INIT_FOR_LOADER = Process("u:r:init:s0", capabilities=frozenset({_CAP_SYS_ADMIN}))

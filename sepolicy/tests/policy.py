@@ -10,10 +10,12 @@ PACKAGES = ("checkpolicy", "m4", "policycoreutils")
 
 BASE = Path(__file__).with_name("base")
 SHIPPED = Path(__file__).parent.parent / "private"
+BTF = SHIPPED.with_name("btf")
 
 
 def shipped_rules() -> str:
-    return "".join(path.read_text() for path in sorted(SHIPPED.glob("*.te")))
+    files = sorted([*SHIPPED.glob("*.te"), *BTF.glob("*.te")])
+    return "".join(path.read_text() for path in files)
 
 
 def build(output: Path, *, without: str = "", adding: str = "") -> Path:
@@ -27,7 +29,7 @@ def build(output: Path, *, without: str = "", adding: str = "") -> Path:
     shipped.write_text(rules + adding)
 
     sources = [BASE / "macros", BASE / "declarations", BASE / "platform.te", shipped]
-    sources += [BASE / "contexts", SHIPPED / "genfs_contexts"]
+    sources += [BASE / "contexts", SHIPPED / "genfs_contexts", BTF / "genfs_contexts"]
     conf = output.with_suffix(".conf")
     conf.write_text(run(["m4", "--fatal-warnings", *sources]))
     run(["checkpolicy", "--mls", "--handle-unknown=deny", "--output", output, conf])

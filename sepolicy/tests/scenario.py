@@ -26,6 +26,7 @@ from sepolicy.tests.denials import Denials
 from sepolicy.tests.device import CONFIG, COVERS, LOWER, OBB, SDCARDCTL, STORAGE
 from sepolicy.tests.domains import (
     ADBD,
+    DUMPSTATE,
     GAME,
     INIT_AS_SYSTEM,
     INIT_FOR_LOADER,
@@ -202,7 +203,9 @@ def audit_and_grant() -> None:
         INIT_AS_SYSTEM.run(SDCARDCTL, "grant", MOUNT, uid, level)
         expect(other_app_reads(), content, f"the save with grant {level}")
     texts = [file.read_text() for file in device.STATE.iterdir()]
-    expect(all("com.example.other=dir:" in text for text in texts), True, "the installation's stamp")
+    expect(
+        all("com.example.other=dir:" in text for text in texts), True, "the installation's stamp"
+    )
     stored = {label(file) for file in device.STATE.iterdir()}
     expect(stored, {"sdcardfs_ext_data_file"}, "the labels of the stored state")
 
@@ -279,6 +282,21 @@ def use_adb() -> None:
             expect(json.loads(ADBD.call(call))["accel"], "none", "the tier, through adb")
 
 
+def take_bug_report() -> None:
+    file = Path("/data/local/tmp/bugreport")
+
+    def dump() -> None:
+        output = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        command = (str(SDCARDCTL), "doctor", "--json")
+        subprocess.run(command, stdout=output, stderr=output, check=False)
+
+    with volume("none"):
+        DUMPSTATE.call(dump)
+        (report,) = json.loads(file.read_text())["mounts"]
+        faults = [name for name, check in report["checks"].items() if not check["ok"]]
+        expect(faults, ["kernel"], "the faults in the none tier")
+
+
 def trespass() -> None:
     """An app tries each thing that is the product's own."""
     with volume("none"):
@@ -302,6 +320,7 @@ STAGES: dict[str, Callable[[], None]] = {
     **{tier: partial(serve, tier) for tier in ("bpf", "passthrough", "none")},
     "views": serve_views,
     "adb": use_adb,
+    "bugreport": take_bug_report,
     "trespass": trespass,
 }
 

@@ -11,7 +11,7 @@ from sepolicy.tests import policy
 from tools import apt, paths
 from tools.process import DevError
 
-STAGES = ("loader", "bpf", "passthrough", "none", "views", "adb")
+STAGES = ("loader", "bpf", "passthrough", "none", "views", "adb", "bugreport")
 
 # The daemon goes on without these locks, so the denial is all that shows.
 LOCKS = "allow sdcardd { storage_file storage_stub_file }:dir"
@@ -27,6 +27,8 @@ NEEDED_BY = {
     "allow sdcardctl devpts:chr_file": "adb",
     "allow sdcardctl shell:fifo_file": "adb",
     "allow sdcardctl shell_data_file:file": "adb",
+    "allow sdcardctl dumpstate:fd": "bugreport",
+    "allow sdcardd labeledfs:filesystem": "bugreport",
     "allow sdcardd self:capability": "bpf",
     "allow sdcardd domain:fd": "passthrough",
     "allow sdcardd fuse:dir": "none",

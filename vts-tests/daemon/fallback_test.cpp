@@ -12,7 +12,8 @@ constexpr char kSave[] = "0/Android/data/com.example.game/save";
 
 class FallbackTest : public VolumeTest {
   protected:
-    void ExpectLowerTier(const std::string& reason) {
+    void ExpectLowerTier(const std::string& reason, const std::string& check,
+                         const std::string& remedy) {
         const Finished named = Launch(DaemonArguments({"--accel=bpf"}));
         EXPECT_EQ(named.status, 1);
         EXPECT_PRED2(Contains, named.err, reason);
@@ -26,6 +27,9 @@ class FallbackTest : public VolumeTest {
         EXPECT_TRUE(status["accel"] == "passthrough" || status["accel"] == "none");
         EXPECT_PRED2(Contains, status["reason"], reason);
         EXPECT_PRED2(Contains, Log(), "accel=" + status["accel"] + " (" + status["reason"] + ")");
+        Fields doctor = ParseJson(Control("doctor", {"--json"}).out);
+        EXPECT_PRED2(Contains, doctor["checks." + check + ".finding"], reason);
+        EXPECT_PRED2(Contains, doctor["checks." + check + ".remedy"], remedy);
         EXPECT_EQ(ReadAs(kGame, kSave), "data");
         EXPECT_EQ(ReadAs(kOther, kSave), "ENOENT");
     }
@@ -35,7 +39,7 @@ using StockKernelTest = FallbackTest;
 
 TEST_F(StockKernelTest, StartsInALowerTierAndSaysWhy) {
     if (ProgramsAreLoaded()) GTEST_SKIP() << "this needs a kernel without ExtFUSE";
-    ExpectLowerTier("the kernel has no ExtFUSE");
+    ExpectLowerTier("the kernel has no ExtFUSE", "kernel", "CONFIG_FUSE_EXTFUSE=y");
 }
 
 TEST_F(StockKernelTest, LoaderSaysWhatTheKernelLacks) {
@@ -92,7 +96,7 @@ TEST_F(DetachTest, MountFailsClosed) {
 TEST_F(DetachTest, NextStartTakesALowerTier) {
     ASSERT_NO_FATAL_FAILURE(Detach());
     Stop();
-    ExpectLowerTier("are not loaded");
+    ExpectLowerTier("are not loaded", "programs", "sdcardfsExt.bpf");
 }
 
 }  // namespace
