@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="utf-8"?>
 <!-- SPDX-License-Identifier: Apache-2.0 -->
-<configuration description="Tests sdcardfs-ext in each tier that the kernel offers">
+<configuration description="Tests sdcardfs-ext as booted, and in each tier">
     <target_preparer class="com.android.tradefed.targetprep.RootTargetPreparer" />
 
     <!-- The whole directory, with the module's data: a GSI has none of our files. -->

@@ -7,12 +7,18 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
+#include <array>
+
+#include <android-base/properties.h>
 #include <android-base/strings.h>
 
 #include "support/programs.h"
 
 namespace android::sdcardfs::vts {
 namespace {
+
+constexpr std::array<std::string_view, 3> kTiers = {"bpf", "passthrough", "none"};
 
 bool InGuest() {
     return getenv("SDCARDFS_EXT_GUEST") != nullptr;
@@ -35,6 +41,8 @@ class Sandbox : public testing::Environment {
         ASSERT_EQ(geteuid(), kRoot) << "these tests mount, so they need root";
         ASSERT_EQ(Access(kScratchRoot, W_OK), "ok")
                 << "there is no " << kScratchRoot << ": run this on a device or with ./dev vm";
+        ASSERT_EQ(std::ranges::count(kTiers, ExpectedTier()), 1)
+                << "the expected tier, '" << ExpectedTier() << "', is not bpf, passthrough or none";
         ASSERT_EQ(Outcome(unshare(CLONE_NEWNS)), "ok");
         ASSERT_EQ(Outcome(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr)), "ok");
         ASSERT_EQ(Outcome(prctl(PR_SET_CHILD_SUBREAPER, 1)), "ok");
@@ -57,6 +65,15 @@ class Sandbox : public testing::Environment {
 [[maybe_unused]] const auto* const kSandbox = testing::AddGlobalTestEnvironment(new Sandbox);
 
 }  // namespace
+
+std::string ExpectedTier() {
+    if (const char* tier = getenv("SDCARDFS_EXT_EXPECTED_ACCEL")) return tier;
+    return base::GetProperty("ro.sdcardfs_ext.expected_accel", InGuest() ? "bpf" : "none");
+}
+
+bool Reaches(const std::string& tier, const std::string& other) {
+    return std::ranges::find(kTiers, tier) <= std::ranges::find(kTiers, other);
+}
 
 VolumeTest::VolumeTest() {
     if (InGuest()) UseCpus(1);
@@ -85,8 +102,13 @@ void VolumeTest::Start(const std::string& tier, const Arguments& options) {
 
 void VolumeTest::CheckStarted(const Finished& launch, const std::string& tier) {
     RecordProperty("accel", tier);
-    if (launch.status != 0 && !InGuest() && Contains(launch.err, "no " + tier + " tier")) {
-        GTEST_SKIP() << launch.err;
+    if (launch.status != 0 && Contains(launch.err, "no " + tier + " tier")) {
+        // A kernel with ExtFUSE needs no passthrough.
+        const bool expected =
+                tier == ExpectedTier() || (InGuest() && Reaches(ExpectedTier(), tier));
+        if (!expected) GTEST_SKIP() << launch.err;
+        FAIL() << "the product expects the " << ExpectedTier() << " tier "
+               << "(SDCARDFS_EXT_EXPECTED_ACCEL), but " << launch.err;
     }
     ASSERT_EQ(launch.status, 0) << launch.err;
 }

@@ -17,6 +17,12 @@
 
 namespace android::sdcardfs::vts {
 
+// The best tier that must work here: $SDCARDFS_EXT_EXPECTED_ACCEL, or else what the product
+// declares. Without either, bpf in the guest and none elsewhere.
+std::string ExpectedTier();
+// Whether `tier` is at least as good as `other`.
+bool Reaches(const std::string& tier, const std::string& other);
+
 // A Volume for one test. The whole run has a private mount namespace. A test ends by unmounting,
 // and fails if a daemon has crashed or then exits with another status than 0.
 class VolumeTest : public testing::Test, public Volume {
@@ -30,8 +36,8 @@ class VolumeTest : public testing::Test, public Volume {
 
     // Launches the daemon with DaemonArguments(options). See CheckStarted().
     void Start(const std::string& tier, const Arguments& options = {});
-    // Skips the test if the launch failed because the kernel lacks the tier, and fails it fatally
-    // for any other reason. The caller must return if Stopped().
+    // Skips the test if the launch failed for lack of a tier that is not expected, and fails it
+    // fatally for any other reason. The caller must return if Stopped().
     static void CheckStarted(const Finished& launch, const std::string& tier);
     static bool Stopped() { return IsSkipped() || HasFatalFailure(); }
 
