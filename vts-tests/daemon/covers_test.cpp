@@ -112,7 +112,8 @@ TEST_P(CoversTest, GoThroughMountInvalidationAndUnmount) {
     EXPECT_TRUE(WhileStopped(DaemonPid(), [&] {
         for (int i = 0; IsCovered("Roms"); i++) {
             ASSERT_LT(i, 1000);
-            OpenFd(Storage(i % 2 == 0 ? "ROMS" : "roms"), O_PATH);
+            // An invalidation hits only if it comes after the next change of spelling.
+            for (int j = 0; j < 20; j++) OpenFd(Storage(j % 2 == 0 ? "ROMS" : "roms"), O_PATH);
         }
         EXPECT_EQ(ReadInApp(early_app_, kGame, "Roms/f"), "EACCES");
     }));
