@@ -583,7 +583,7 @@ static __always_inline bool
 extfuse_gate_skipped(struct extfuse_conn *conn, const struct extfuse_tag *tag,
 		     const struct extfuse_tag *parent_tag, u64 what)
 {
-	if (extfuse_audited(conn) || tracepoint_enabled(extfuse_gate))
+	if (extfuse_audited(conn, 0) || tracepoint_enabled(extfuse_gate))
 		return false;
 	if (unlikely(!conn->gated))
 		return READ_ONCE(conn->fc->connected);
