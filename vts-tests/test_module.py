@@ -17,11 +17,10 @@ TEST = "vts_sdcardfs_ext_test"
 def run_module(tmp_path_factory):
     module = tmp_path_factory.mktemp("module")
     blueprint = Path(__file__).with_name("Android.bp").read_text()
-    packed = re.findall(r'"(.*?)"', "".join(re.findall(r"data_bins: \[[^]]*", blueprint)))
-    for name in (TEST, *packed):
-        shutil.copy(paths.bin_dir() / name, module)
-    if 'data: [":sdcardfs_ext_bpf_object"]' in blueprint:
-        shutil.copy(paths.out_dir() / "etc/bpf/sdcardfsExt.bpf", module)
+    lists = "".join(re.findall(r"data(?:_bins)?: \[[^]]*", blueprint))
+    for name in (TEST, *re.findall(r'":?(.*?)"', lists)):
+        built = "etc/bpf/sdcardfsExt.bpf" if name == "sdcardfs_ext_bpf_object" else f"bin/{name}"
+        shutil.copy(paths.out_dir() / built, module)
 
     def run(*guest):
         script = f"""
