@@ -85,6 +85,8 @@ ErrnoOr<void> UpstreamPassthrough::Open(unique_fd fd, FdRegistry::Record open,
     reply->backing_id = open.backing_id;
     // FUSE's page cache would miss what others write by passthrough, and overwrite it.
     reply->direct_io = open.backing_id == 0;
+    // The kernel opens the backing file with this flag, and F_SETFL does not take it off there.
+    if ((reply->flags & O_APPEND) != 0 && open.writable) reply->direct_io = true;
     return {};
 }
 

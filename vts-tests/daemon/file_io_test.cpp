@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <cstring>
 
@@ -204,6 +205,23 @@ TEST_P(FileIoTest, HolesArePunchedAndFound) {
     ASSERT_EQ(Outcome(fallocate(fd.get(), FALLOC_FL_KEEP_SIZE, 3 * kPart, kPart)), "ok");
     EXPECT_EQ(StatOf(fd.get()).st_size, 3 * kPart);
     EXPECT_EQ(Outcome(fallocate(OpenFd(Shared("f"), O_RDONLY).get(), kPunch, 0, 1)), "EBADF");
+}
+
+TEST_P(FileIoTest, AppendFlagCanChangeAfterOpen) {
+    PutShared("f", "0123");
+    const As app(kWriter);
+    const unique_fd log = OpenFd(Shared("f"), O_WRONLY | O_APPEND);
+    const unique_fd plain = OpenFd(Shared("f"), O_WRONLY);
+    ASSERT_EQ(write(log.get(), "A", 1), 1);
+    ASSERT_EQ(WriteAt(plain.get(), "p", 0), "ok");
+    ASSERT_EQ(Outcome(fcntl(log.get(), F_SETFL, 0)), "ok");
+    ASSERT_EQ(WriteAt(log.get(), "q", 1), "ok");
+    ASSERT_EQ(Outcome(fcntl(plain.get(), F_SETFL, O_APPEND)), "ok");
+    ASSERT_EQ(write(plain.get(), "B", 1), 1);
+    char last = 'C';
+    const iovec part = {&last, 1};
+    ASSERT_EQ(pwritev2(log.get(), &part, 1, 0, RWF_APPEND), 1);
+    EXPECT_EQ(Read(Shared("f")), "pq23ABC");
 }
 
 TEST_P(FileIoTest, RefusedCallsLeaveNothingBehind) {
