@@ -21,6 +21,13 @@ namespace {
 
 using extfuse::CloseBackingFile;
 
+void LogRefusal(int error) {
+    static std::once_flag logged;
+    std::call_once(logged, [error] {
+        LOG(WARNING) << "serving some files without passthrough: " << strerror(error);
+    });
+}
+
 // The size is all that the kernel caches, and copy_file_range() stops at it.
 OpenFileWatch WatchSizes(const OpenFiles* open_files, borrowed_fd fuse_fd) {
     return {open_files, IN_ONESHOT, [fuse_fd](NodeId id, borrowed_fd file, bool /*sure*/) {
@@ -62,10 +69,7 @@ int UpstreamPassthrough::Register(borrowed_fd fd) const {
     const auto id = extfuse::OpenBackingFile(fuse_fd_, fd);
     if (id.ok()) return *id;
 
-    static std::once_flag logged;
-    std::call_once(logged, [&] {
-        LOG(WARNING) << "serving some files without passthrough: " << strerror(id.error());
-    });
+    LogRefusal(id.error());
     return 0;
 }
 
@@ -133,8 +137,12 @@ class AndroidPassthrough final : public DataPath {
         TRY(open_files_.Add(std::move(fd), open));
         watch_.Add(open);
         const auto id = extfuse::OpenAndroidPassthrough(fuse_fd_, lower);
-        if (id.ok()) extfuse::SetAndroidPassthrough(reply, *id);
-        reply->direct_io = !id.ok();
+        if (id.ok()) {
+            extfuse::SetAndroidPassthrough(reply, *id);
+        } else {
+            LogRefusal(id.error());
+            reply->direct_io = true;
+        }
         return {};
     }
 

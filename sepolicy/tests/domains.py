@@ -39,13 +39,14 @@ class Process:
     uid: int = 0
     # What a "capabilities" line in an .rc file would leave.
     capabilities: frozenset[int] | None = None
+    groups: tuple[int, ...] = ()
 
     def become(self) -> None:
         if self.capabilities is not None:
             last = int(Path("/proc/sys/kernel/cap_last_cap").read_text())
             for capability in set(range(last + 1)) - self.capabilities:
                 check_call(libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0), "prctl")
-        os.setgroups([_EVERYBODY] if self.uid else [])
+        os.setgroups([_EVERYBODY, *self.groups] if self.uid else [])
         os.setgid(self.uid)
         os.setuid(self.uid)
         fd = os.open("/proc/self/attr/current", os.O_WRONLY)

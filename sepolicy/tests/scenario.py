@@ -17,6 +17,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,8 @@ def volume(tier: str) -> Iterator[None]:
         expect(report["accel"], tier, "the tier")
         expect(report["covers"], len(COVERS), "the covers")
         processes = {report["pid"], report["supervisor_pid"]}
-        expect(len(set(pids_in("sdcardd")) - processes), 1, "the probers in sdcardd")
+        helpers = len(set(pids_in("sdcardd")) - processes)
+        expect(helpers, 1 if tier == "bpf" else 2, "the prober and the watchdog in sdcardd")
         yield
         VOLD.call(lambda: detach(MOUNT))
         wait_until(lambda: not pids_in("sdcardd"), "the daemon to end")
@@ -218,6 +220,11 @@ def follow_media_provider() -> None:
     wait_until(lambda: other_app_reads() is None, "the permission to end")
 
 
+def read_by_group() -> None:
+    ext_obb_rw = 1079
+    replace(OTHER_APP, groups=(ext_obb_rw,)).call(partial(read, STORAGE / OBB))
+
+
 def restore_cover() -> None:
     detach(GAMES)
     wait_until(lambda: status()["covers_restored"] == 1, "the cover to come back")
@@ -242,6 +249,7 @@ def serve(tier: str) -> None:
         GAME.call(download)
         GAME.call(save_game)
         expect((LOWER / "Games/save").read_bytes(), b"level 20", "the lower file")
+        read_by_group()
         follow_media_provider()
         audit_and_grant()
         restore_cover()

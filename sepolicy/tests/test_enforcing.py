@@ -30,6 +30,8 @@ NEEDED_BY = {
     "allow sdcardctl dumpstate:fd": "bugreport",
     "allow sdcardd labeledfs:filesystem": "bugreport",
     "allow sdcardd self:capability": "bpf",
+    "allow sdcardd appdomain:dir": "none",
+    "allow sdcardd appdomain:file": "none",
     "allow sdcardd domain:fd": "passthrough",
     "allow sdcardd fuse:dir": "none",
     "allow sdcardd media_rw_data_file:dir": "none",
@@ -87,7 +89,7 @@ def test_passes_with_no_denial(results, stage):
 @pytest.mark.parametrize("rule", NEEDED_BY)
 def test_fails_without_the_rule(results, rule):
     source, targets, tclass = re.fullmatch(r"allow (\w+) (.*):(\w+)", rule).groups()
-    targets = targets.replace("self", source).replace("domain", "untrusted_app")
+    targets = re.sub(r"\w*domain", "untrusted_app", targets.replace("self", source))
     missing = tuple(f"{source} {target}:{tclass} " for target in re.findall(r"\w+", targets))
     assert results[rule]["error"] or rule == LOCKS
     assert any(denial.startswith(missing) for denial in results[rule]["denials"])
