@@ -222,7 +222,8 @@ class BackingInodeOpener final : public NodeOpener {
     // The node table does not see the kernel's own lookups and renames. Files in the shared OBB
     // directory have the same account for every user.
     ErrnoOr<std::string> PathOf(NodeId id) override {
-        return context_.shared_obb.ShownPath(TRY(context_.lower.PathOf(TRY(Open(id, O_PATH)))), "0");
+        return context_.shared_obb.ShownPath(TRY(context_.lower.PathOf(TRY(Open(id, O_PATH)))),
+                                             "0");
     }
 
     ErrnoOr<void> Fix(const std::string& path) override {
