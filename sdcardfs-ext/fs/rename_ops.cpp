@@ -91,7 +91,7 @@ ErrnoOr<void> RenameOps::Respell(const Intent& intent) const {
 
     // A case-folding file system sees one file under both names, so go by way of a third.
     const DetourLog::Detour detour = {
-            TRY(shared_obb.StoredPath(TRY(nodes.PathOf(intent.from.parent)).path)),
+            TRY(shared_obb.StoredPath(TRY(opener.PathOf(intent.from.parent)))),
             intent.detour.c_str(), intent.to.lower_name.c_str()};
     return detours.Record(detour, intent.from.fd, [&] { return TakeDetour(intent); });
 }

@@ -25,6 +25,16 @@ bool Sync(borrowed_fd dir) {
     return opened.ok() && fsync(opened->get()) == 0;
 }
 
+Result<void> WriteRecord(const std::string& path, const std::string& text) {
+    const unique_fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    const unique_fd dir(open(base::Dirname(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!file.ok() || !base::WriteStringToFd(text, file) || fsync(file.get()) != 0 ||
+        fsync(dir.get()) != 0) {
+        return ErrnoError() << "cannot write " << path;
+    }
+    return {};
+}
+
 }  // namespace
 
 DetourLog::DetourLog(const LowerTree& lower, std::string state_dir, const std::string& source)
@@ -37,7 +47,8 @@ ErrnoOr<void> DetourLog::Record(const Detour& detour, borrowed_fd dir,
     const std::string path = state_dir_ + "/" + prefix_ + std::to_string(arc4random());
     Result<void> recorded = MakeDirectories(state_dir_, 0700);
     if (recorded.ok()) {
-        recorded = ReplaceFile(path, detour.directory + '\0' + detour.name + '\0' + detour.target);
+        recorded = WriteRecord(path,
+                               detour.directory + '\0' + detour.name + '\0' + detour.target + '\0');
     }
     if (!recorded.ok()) {
         LOG(WARNING) << "renaming with no record for a power cut: " << recorded.error();
@@ -71,7 +82,8 @@ void DetourLog::FinishAll() const {
         std::string text;
         if (!base::ReadFileToString(path, &text)) continue;
         const std::vector<std::string> fields = base::Split(text, std::string(1, '\0'));
-        if (fields.size() != 3 || Finish({fields[0], fields[1], fields[2]})) unlink(path.c_str());
+        // A record that lacks its last NUL was cut short, before any rename.
+        if (fields.size() != 4 || Finish({fields[0], fields[1], fields[2]})) unlink(path.c_str());
     }
 }
 

@@ -13,6 +13,7 @@ endif()
 # With coverage, which the daemon does without.
 set(parsers
     control/control_request.cpp
+    policy/folder_name.cpp
     policy/grants.cpp
     policy/names.cpp
     policy/packages_list.cpp

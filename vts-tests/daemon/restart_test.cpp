@@ -165,8 +165,11 @@ TEST_P(RestartTest, CrashesAreSurvivedToo) {
 TEST_P(RestartTest, RequestBuffersAreLockedInMemory) {
     ASSERT_NO_FATAL_FAILURE(Kill());
     ASSERT_EQ(ReadAs(kGame, kSave), "data");
-    const std::string status = Read("/proc/" + std::to_string(server_) + "/status");
-    EXPECT_GT(std::stoi(status.substr(status.find("VmLck:") + strlen("VmLck:"))), 0);
+    // In bpf that read need not wait for the new process.
+    EXPECT_TRUE(WaitUntil([&] {
+        const std::string status = Read("/proc/" + std::to_string(server_) + "/status");
+        return std::stoi(status.substr(status.find("VmLck:") + strlen("VmLck:"))) > 0;
+    }));
 }
 
 TEST_P(RestartTest, FilesMappingsAndLocksSurvive) {
