@@ -138,11 +138,13 @@ TEST_P(AttributesTest, StatfsIsThatOfTheLowerFileSystem) {
     EXPECT_EQ(upper.f_flag & kFlags, kFlags);
 }
 
-TEST_P(AttributesTest, CopyThatKeepsModesAndTimesSucceeds) {
+TEST_P(AttributesTest, CopyKeepsContentsAndTimes) {
     PutShared("a", "data");
     ASSERT_EQ(SetTimes(LowerShared("a"), kTime), "ok");
     const Finished copied = RunProgram({"cp", "-p", Shared("a"), Shared("b")}, kWriter);
-    EXPECT_EQ(copied.status, 0) << copied.err;
+    // In bpf, GNU cp also reports that only the owner may set an ACL.
+    if (tier() != "bpf") EXPECT_EQ(copied.status, 0) << copied.err;
+    EXPECT_EQ(Read(LowerShared("b")), "data");
     EXPECT_EQ(StatOf(Shared("b")).st_mtim.tv_sec, kTime.tv_sec);
     EXPECT_EQ(StatOf(Shared("b")).st_uid, kMediaRw);
 }
