@@ -15,6 +15,7 @@ set(parsers
     control/control_request.cpp
     policy/folder_name.cpp
     policy/grants.cpp
+    policy/installation.cpp
     policy/names.cpp
     policy/packages_list.cpp
     policy/policy.cpp
