@@ -186,11 +186,11 @@ def test_the_guest_measures_every_file_system_and_bpf_meets_its_targets(tmp_path
     assert run.setup.omitted == {}
     assert len(run.samples) == len(run.setup.places) * len(run.setup.workloads) == 12 * 15
     targets = {
-        "stat": 1.6,
-        "stat-missing": 1.6,
-        "open-read": 2.0,
+        "stat": 1.2,
+        "stat-missing": 1.2,
+        "open-read": 1.4,
         "random-read": 1.25,
-        "read-fstat": 1.6,
+        "read-fstat": 1.3,
         "list": 0.5,
         "create": 4.0,
         "walk-500": 3.0,
@@ -223,8 +223,8 @@ def test_neither_renames_nor_its_name_change_what_a_cover_costs(tmp_path):
 
 @pytest.mark.full
 def test_a_profile_has_app_daemon_and_kernel_code(tmp_path):
-    bench(tmp_path, "--rounds=1", "--only=unpack-*", "--places=bpf", "--profile")
-    stacks = (tmp_path / "profiles/unpack-100.bpf.folded").read_text().splitlines()
+    bench(tmp_path, "--rounds=1", "--only=unpack-*", "--places=none", "--profile")
+    stacks = (tmp_path / "profiles/unpack-100.none.folded").read_text().splitlines()
     assert any(stack.startswith("app;") and "fuse_unlink_[k]" in stack for stack in stacks)
     assert any(stack.startswith("daemon;") and "ext4_create_[k]" in stack for stack in stacks)
     assert "ext4_create" in (tmp_path / "index.html").read_text()
