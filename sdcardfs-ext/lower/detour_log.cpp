@@ -27,12 +27,10 @@ bool Sync(borrowed_fd dir) {
 
 Result<void> WriteRecord(const std::string& path, const std::string& text) {
     const unique_fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    const unique_fd dir(open(base::Dirname(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!file.ok() || !base::WriteStringToFd(text, file) || fsync(file.get()) != 0 ||
-        fsync(dir.get()) != 0) {
+    if (!file.ok() || !base::WriteStringToFd(text, file) || fsync(file.get()) != 0) {
         return ErrnoError() << "cannot write " << path;
     }
-    return {};
+    return SyncDirectory(base::Dirname(path));
 }
 
 }  // namespace

@@ -19,12 +19,6 @@
 namespace android::sdcardfs {
 namespace {
 
-Result<void> SyncDirectory(const std::string& path) {
-    const unique_fd dir(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (dir < 0 || fsync(dir.get()) != 0) return ErrnoError() << "cannot sync " << path;
-    return {};
-}
-
 // Frees no block of the file, and adds some room if the disk has it.
 ErrnoOr<void> Overwrite(const std::string& path, std::string text) {
     constexpr size_t kRoom = 8192;
@@ -40,6 +34,12 @@ ErrnoOr<void> Overwrite(const std::string& path, std::string text) {
 }
 
 }  // namespace
+
+Result<void> SyncDirectory(const std::string& path) {
+    const unique_fd dir(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (dir < 0 || fsync(dir.get()) != 0) return ErrnoError() << "cannot sync " << path;
+    return {};
+}
 
 Result<void> MakeDirectories(const std::string& path, mode_t mode) {
     if (struct stat st = {}; stat(path.c_str(), &st) == 0) return {};

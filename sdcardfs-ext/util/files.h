@@ -11,6 +11,8 @@
 
 namespace android::sdcardfs {
 
+Result<void> SyncDirectory(const std::string& path);
+
 // Like mkdir -p. Only the last directory gets `mode`.
 Result<void> MakeDirectories(const std::string& path, mode_t mode);
 
