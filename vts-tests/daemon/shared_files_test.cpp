@@ -2,6 +2,7 @@
 
 // One file that is in use through the mount and in the lower tree at once.
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
@@ -111,11 +112,7 @@ TEST_P(SharedFilesTest, SigtermLosesNoStore) {
     EXPECT_EQ(Read(LowerShared("f")), "new");
 }
 
-using WithoutExtFuseTest = TierTest;
-INSTANTIATE_TIERS(WithoutExtFuseTest,
-                  std::vector<Config>({{"passthrough", false}, {"none", false}}));
-
-TEST_P(WithoutExtFuseTest, CopyFileRangeFollowsAGrowingFile) {
+TEST_P(SharedFilesTest, CopyFileRangeFollowsAGrowingFile) {
     PutShared("from", "1");
     const unique_fd from = OpenFd(Shared("from"), O_RDONLY);
     const unique_fd to = OpenFd(Shared("to"), O_WRONLY | O_CREAT);
@@ -125,9 +122,43 @@ TEST_P(WithoutExtFuseTest, CopyFileRangeFollowsAGrowingFile) {
     ASSERT_TRUE(copies());
     for (const std::string& by : {LowerShared("from"), Shared("FROM"), LowerShared("from")}) {
         ASSERT_EQ(Append(by, "2"), "ok");
-        ASSERT_TRUE(WaitUntil(copies)) << by;
+        // Without ExtFUSE it is the daemon that hears of it, a little later.
+        ASSERT_TRUE(tier() == "bpf" ? copies() : WaitUntil(copies)) << by;
     }
     EXPECT_EQ(Read(LowerShared("to")), "1222");
+}
+
+using SharedMarksTest = TierTest;
+INSTANTIATE_TIERS(SharedMarksTest, KernelTier());
+
+TEST_P(SharedMarksTest, SizeIsFollowedAgainAfterAClose) {
+    PutShared("f", "");
+    const auto unread = [](const unique_fd& fd) {
+        int bytes = -1;
+        ioctl(fd.get(), FIONREAD, &bytes);
+        return bytes;
+    };
+    const unique_fd other = OpenFd(Shared("F"), O_RDONLY);
+    for (int size = 0; size < 6; size += 2) {
+        ASSERT_EQ(Append(LowerShared("f"), "1"), "ok");
+        const unique_fd fd = OpenFd(Shared("f"), O_RDONLY);
+        ASSERT_EQ(Append(LowerShared("f"), "2"), "ok");
+        EXPECT_EQ(unread(fd), size + 2);
+        EXPECT_EQ(unread(other), size + 2);
+    }
+}
+
+TEST_P(SharedMarksTest, ASpellingOutlivesTheOneThatMadeTheMark) {
+    ASSERT_EQ(Mkdir(LowerShared("dir")), "ok");
+    ASSERT_EQ(Stat(Shared("dir")), "ok");
+    const unique_fd held = OpenFd(Shared("DIR"), O_RDONLY | O_DIRECTORY);
+    ASSERT_EQ(Write("/proc/sys/vm/drop_caches", "2"), "ok");
+    for (const std::string name : {"a", "b"}) {
+        for (const std::string dir : {"DIR/", "Dir/"})
+            EXPECT_EQ(Read(Shared(dir + name)), "ENOENT");
+        PutShared("dir/" + name, "new");
+        for (const std::string dir : {"DIR/", "Dir/"}) EXPECT_EQ(Read(Shared(dir + name)), "new");
+    }
 }
 
 // The kernel refuses passthrough to a file system that is stacked twice.

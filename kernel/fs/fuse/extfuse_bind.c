@@ -54,7 +54,7 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 	    (root->i_sb->s_stack_depth ?: FILESYSTEM_MAX_STACK_DEPTH))
 		return -ELOOP;
 
-	err = extfuse_conn_take_creds(conn) ?:
+	err = extfuse_conn_take_creds(conn) ?: extfuse_watch_bind(conn) ?:
 	      extfuse_attach_root(conn, root, dir, tag);
 	if (err)
 		return err;
@@ -106,6 +106,8 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	if (fc->minor < EXTFUSE_MIN_MINOR || fc->user_ns != &init_user_ns ||
 	    extfuse_allows_idmap(sb))
 		return -EOPNOTSUPP;
+	if (bind->flags & EXTFUSE_BIND_NO_ACL && fc->posix_acl)
+		return -EINVAL;
 
 	conn = extfuse_conn_alloc(fc);
 	if (!conn)
@@ -128,6 +130,10 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 		err = -EINVAL;	/* tags come from the backing tree */
 	if (err)
 		goto out_put;
+
+	/* FUSE sets this on every mount, only to apply the umask by itself */
+	if (bind->flags & EXTFUSE_BIND_NO_ACL)
+		sb->s_flags &= ~SB_POSIXACL;
 
 	/* Pairs with extfuse_dev_ioctl() */
 	smp_store_release(&fc->extfuse, conn);
@@ -156,8 +162,8 @@ long extfuse_ioctl_bind(struct fuse_conn *fc, void __user *argp)
 		return -EFAULT;
 	if (!bind.version || bind.version > EXTFUSE_VERSION)
 		return -EPROTONOSUPPORT;
-	if (bind.flags & ~EXTFUSE_BIND_BACKING || bind.padding ||
-	    !extfuse_tag_valid(&bind.root_tag))
+	if (bind.flags & ~(EXTFUSE_BIND_BACKING | EXTFUSE_BIND_NO_ACL) ||
+	    bind.padding || !extfuse_tag_valid(&bind.root_tag))
 		return -EINVAL;
 	if (!READ_ONCE(fc->initialized))
 		return -EAGAIN;

@@ -181,6 +181,11 @@ static inline struct dentry *d_next_sibling(struct dentry *dentry)
 #define EXTFUSE_GROUP_NOFS	0
 #endif
 
+#if !EXTFUSE_SINCE(6, 10)
+#define fsnotify_find_inode_mark(inode, group) \
+	fsnotify_find_mark(&(inode)->i_fsnotify_marks, group)
+#endif
+
 /* Who made an inotify or fanotify instance, or INVALID_UID for other groups */
 static inline kuid_t extfuse_group_owner(const struct fsnotify_group *group)
 {

@@ -28,6 +28,7 @@ struct extfuse_conn *extfuse_conn_alloc(struct fuse_conn *fc)
 	INIT_LIST_HEAD(&conn->auditors);
 	mutex_init(&conn->control_lock);
 	INIT_LIST_HEAD(&conn->entry);
+	mutex_init(&conn->marks_lock);
 	spin_lock_init(&conn->prune_lock);
 	INIT_LIST_HEAD(&conn->shrunk_dirs);
 	refcount_set(&conn->count, 1);
@@ -43,6 +44,8 @@ static void extfuse_conn_free(struct rcu_head *rcu)
 		put_cred(per_cpu_ptr(conn->cpu, cpu)->cred);
 		put_cred(per_cpu_ptr(conn->cpu, cpu)->maker);
 	}
+	if (conn->group)
+		fsnotify_put_group(conn->group);
 	free_percpu(conn->cpu);
 	kfree(conn);
 }

@@ -144,13 +144,16 @@ static struct file *extfuse_open_backing(struct inode *inode, struct file *file)
 	const struct cred *old_cred;
 	struct file *backing_file;
 	struct path path;
-	int err;
+	int err = 0;
 
 	backing = extfuse_borrow_path(inode, &path);
+	if (file->f_mode & FMODE_READ)
+		err = extfuse_watch_start(extfuse_conn_of(inode), inode,
+					  d_inode(path.dentry));
 	extfuse_sync_size(inode, d_inode(path.dentry));
 
 	old_cred = extfuse_act_as_server(inode);
-	err = generic_file_open(inode, file) ?:
+	err = err ?: generic_file_open(inode, file) ?:
 	      extfuse_may_open(&path, file->f_flags);
 	backing_file = err ? ERR_PTR(err) : extfuse_open_for(file, &path);
 	revert_creds(old_cred);

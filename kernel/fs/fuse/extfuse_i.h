@@ -97,6 +97,10 @@ struct extfuse_conn {
 	/* Entry in the list of bound connections */
 	struct list_head entry;
 
+	/* Of struct extfuse_mark, which are added and removed under @marks_lock */
+	struct fsnotify_group *group;
+	struct mutex marks_lock;
+
 	/* Protects @shrunk_dirs and @released */
 	spinlock_t prune_lock;
 	struct list_head shrunk_dirs;
@@ -114,7 +118,7 @@ struct extfuse_conn {
 	/* The last writeback error of the backing file system that was passed on */
 	errseq_t wb_err;
 
-	/* One for @fc, and one for each watch and audit descriptor */
+	/* One for @fc, and one for each mark and audit descriptor */
 	refcount_t count;
 	struct rcu_head rcu;
 };
@@ -604,23 +608,69 @@ struct extfuse_snapshot {
 	char entries[] __aligned(8);
 };
 
+static inline void extfuse_snapshot_put(struct extfuse_snapshot *snapshot)
+{
+	if (snapshot && refcount_dec_and_test(&snapshot->count))
+		kvfree(snapshot);
+}
+
+/* A connection's one mark on a backing inode */
+struct extfuse_mark {
+	struct fsnotify_mark mark;
+	struct extfuse_conn *conn;
+	/* Only valid while it has a watch, whose FUSE inode pins it */
+	struct inode *backing_inode;
+	/* Of a directory's contents */
+	unsigned long version;
+	/* How many watches it has, under conn->marks_lock */
+	unsigned int users;
+	/* Protects a file's @watches.  For a directory's, conn->prune_lock does. */
+	spinlock_t lock;
+	/*
+	 * Those that the next change concerns.  A directory's moves to
+	 * conn->shrunk_dirs until it is pruned, and a closed file's drops out.
+	 */
+	struct list_head watches;
+	struct rcu_head rcu;
+};
+
+/* A FUSE inode's share of a mark */
+struct extfuse_watch {
+	struct extfuse_mark *mark;
+	struct inode *inode;
+	struct list_head entry;
+	struct rcu_head rcu;
+
+	/* The version of the readdir cache and its users, under its lock */
+	unsigned long listed;
+	unsigned int listers;
+	/* Under the same lock: see extfuse_list.c, and extfuse_miss_save() */
+	struct extfuse_snapshot *snapshot;
+	struct dentry *miss;
+	unsigned long miss_version;
+	/* See extfuse_listed_before() */
+	unsigned long listed_once;
+};
+
 /* extfuse_watch.c */
-int extfuse_watch_init(void);
-void extfuse_watch_cleanup(void);
-int extfuse_watch_start(struct extfuse_conn *conn, struct inode *dir,
-			struct inode *backing_dir);
-void extfuse_watch_stop(struct inode *dir);
+int extfuse_watch_bind(struct extfuse_conn *conn);
+int extfuse_watch_start(struct extfuse_conn *conn, struct inode *inode,
+			struct inode *backing_inode);
+void extfuse_watch_stop(struct inode *inode);
 struct fsnotify_mark *extfuse_watch_mark(struct inode *dir);
 unsigned long extfuse_dir_version(struct inode *dir);
+
+/* extfuse_dircache.c */
 bool extfuse_listing_get(struct inode *dir);
 void extfuse_listing_put(struct inode *dir);
 void extfuse_miss_save(struct inode *dir, struct dentry *miss,
 		       unsigned long version);
 struct dentry *extfuse_miss_take(struct inode *dir, const struct qstr *name);
 struct extfuse_snapshot *extfuse_snapshot_get(struct inode *dir);
-void extfuse_snapshot_put(struct extfuse_snapshot *snapshot);
 void extfuse_snapshot_set(struct inode *dir, struct extfuse_snapshot *snapshot);
 bool extfuse_listed_before(struct inode *dir, unsigned long version);
+
+/* extfuse_prune.c */
 void extfuse_prune_work(struct work_struct *work);
 
 /* extfuse_watchers.c */
@@ -686,11 +736,19 @@ void extfuse_entry_keep(struct dentry *entry);
 struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 			      unsigned int flags);
 
-/* extfuse_change.c.  Each can return EXTFUSE_DECLINED. */
+/* extfuse_change.c */
+const struct cred *extfuse_begin_change(struct inode *inode,
+					const struct path *path);
+int extfuse_end_change(struct inode *inode, const struct path *path,
+		       const struct cred *old_cred, u32 opcode, int err);
+int extfuse_notify_change(const struct path *path, struct iattr *attr);
+/* These three and extfuse_change_attr() can return EXTFUSE_DECLINED */
 int extfuse_make(struct inode *dir, struct dentry *entry, umode_t mode);
 int extfuse_remove(struct inode *dir, struct dentry *entry, u32 opcode);
 int extfuse_move(struct inode *olddir, struct dentry *oldent,
 		 struct inode *newdir, struct dentry *newent, unsigned int flags);
+
+/* extfuse_attr.c */
 int extfuse_change_attr(struct mnt_idmap *idmap, struct dentry *entry,
 			struct iattr *attr, u32 flags);
 

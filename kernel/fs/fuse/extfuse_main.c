@@ -17,14 +17,13 @@ void __init extfuse_init(void)
 	extfuse_inode_init();
 	extfuse_file_init();
 
-	err = extfuse_watch_init() ?: extfuse_watchers_init() ?:
-	      extfuse_bpf_init();
+	err = extfuse_watchers_init() ?: extfuse_bpf_init();
 	if (err)
 		pr_warn("extfuse: unavailable, error %d\n", err);
 }
 
 void extfuse_cleanup(void)
 {
+	fsnotify_wait_marks_destroyed();
 	extfuse_watchers_cleanup();
-	extfuse_watch_cleanup();
 }

@@ -341,8 +341,6 @@ int __init extfuse_watchers_init(void)
 
 void extfuse_watchers_cleanup(void)
 {
-	if (extfuse_watchers_group) {
-		fsnotify_wait_marks_destroyed();
+	if (extfuse_watchers_group)
 		fsnotify_put_group(extfuse_watchers_group);
-	}
 }

@@ -209,6 +209,8 @@ struct extfuse_ops {
 
 /* extfuse_bind.flags: root_fd and root_tag are set */
 #define EXTFUSE_BIND_BACKING	(1U << 0)
+/* The file system has no POSIX ACLs */
+#define EXTFUSE_BIND_NO_ACL	(1U << 1)
 
 struct extfuse_bind {
 	__u32			version;
