@@ -25,6 +25,7 @@ base::Result<Binding> Binding::Bind(base::borrowed_fd fuse_fd, const BindOptions
         bind.root_fd = options.root_fd;
         bind.root_tag = options.root_tag;
     }
+    if (!options.has_acls) bind.flags |= EXTFUSE_BIND_NO_ACL;
     if (ioctl(fuse_fd.get(), EXTFUSE_IOC_BIND, &bind) == 0) return Binding(fuse_fd.get());
 
     const int error = errno;

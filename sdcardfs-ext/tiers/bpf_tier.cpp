@@ -89,6 +89,7 @@ class BpfTier final : public TierSetup {
         options.data = std::bit_cast<decltype(options.data)>(context_.config);
         options.root_fd = context_.lower.root().get();
         options.root_tag = context_.tagger.root();
+        options.has_acls = false;
         const auto binding = TRY(extfuse::Binding::Bind(fuse_session_fd(session), options));
         auto opener = MakeBackingInodeOpener(context_, binding);
         return TierParts{

@@ -142,8 +142,7 @@ TEST_P(AttributesTest, CopyKeepsContentsAndTimes) {
     PutShared("a", "data");
     ASSERT_EQ(SetTimes(LowerShared("a"), kTime), "ok");
     const Finished copied = RunProgram({"cp", "-p", Shared("a"), Shared("b")}, kWriter);
-    // In bpf, GNU cp also reports that only the owner may set an ACL.
-    if (tier() != "bpf") EXPECT_EQ(copied.status, 0) << copied.err;
+    EXPECT_EQ(copied.status, 0) << copied.err;
     EXPECT_EQ(Read(LowerShared("b")), "data");
     EXPECT_EQ(StatOf(Shared("b")).st_mtim.tv_sec, kTime.tv_sec);
     EXPECT_EQ(StatOf(Shared("b")).st_uid, kMediaRw);

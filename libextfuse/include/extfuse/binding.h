@@ -28,6 +28,8 @@ struct BindOptions {
     // The directory that backs the root, or -1 for no backing inodes and no gate.
     int root_fd = -1;
     extfuse_tag root_tag = {};
+    // False makes every call on a POSIX ACL fail with EOPNOTSUPP.
+    bool has_acls = true;
 };
 
 // A FUSE connection that is bound to programs. Any thread may call; errors are positive errnos.
