@@ -97,7 +97,7 @@ Result<void> Connection::Attach() {
 }
 
 Result<void> Connection::StartServing() {
-    return session_->Start(&*file_system_, parts_.data_path->uses_page_cache());
+    return session_->Start(&*file_system_, parts_.data_path->gets_writes());
 }
 
 void Connection::Unmount() {

@@ -54,7 +54,7 @@ class Session {
     Result<void> Resend();
 
     // Serves on threads of its own, more of them when all are busy. `large_requests` says that
-    // FUSE_WRITE will often fill the whole request buffer.
+    // FUSE_WRITE can fill the whole request buffer.
     Result<void> Start(FileSystem* file_system, bool large_requests);
 
     // Becomes readable when the connection has ended.

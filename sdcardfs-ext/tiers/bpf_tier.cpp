@@ -15,8 +15,8 @@
 namespace android::sdcardfs {
 namespace {
 
-// For the few opens that reach the daemon. The kernel's own opens of the same file use the lower
-// page cache, and exclude any open that would use FUSE's.
+// For the few opens that reach the daemon, none of them an app's. The kernel's own opens of the
+// same file use the lower page cache, and exclude any open that would use FUSE's.
 class DirectIo final : public DataPath {
   public:
     explicit DirectIo(OpenFiles* open_files) : DataPath(open_files) {}
@@ -25,6 +25,8 @@ class DirectIo final : public DataPath {
         reply->direct_io = true;
         return open_files_.Add(std::move(fd), open);
     }
+
+    bool gets_writes() const override { return false; }
 };
 
 class BoundPrograms final : public Programs {

@@ -32,6 +32,8 @@ class DataPath {
 
     // Whether each node keeps its data in FUSE's page cache, and writes it by FUSE_WRITE.
     virtual bool uses_page_cache() const { return false; }
+    // Whether FUSE_WRITE can arrive at all, as it does for a file that passthrough is refused for.
+    virtual bool gets_writes() const { return true; }
 
     // The rest keep FUSE's page cache coherent. `st` is the lower file's.
 

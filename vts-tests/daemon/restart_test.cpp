@@ -165,10 +165,12 @@ TEST_P(RestartTest, CrashesAreSurvivedToo) {
 TEST_P(RestartTest, RequestBuffersAreLockedInMemory) {
     ASSERT_NO_FATAL_FAILURE(Kill());
     ASSERT_EQ(ReadAs(kGame, kSave), "data");
+    // The largest FUSE_WRITE, where one can come.
+    const int needed_kib = tier() == "bpf" ? 0 : 256;
     // In bpf that read need not wait for the new process.
     EXPECT_TRUE(WaitUntil([&] {
         const std::string status = Read("/proc/" + std::to_string(server_) + "/status");
-        return std::stoi(status.substr(status.find("VmLck:") + strlen("VmLck:"))) > 0;
+        return std::stoi(status.substr(status.find("VmLck:") + strlen("VmLck:"))) > needed_kib;
     }));
 }
 
