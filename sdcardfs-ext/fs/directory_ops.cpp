@@ -100,6 +100,8 @@ ErrnoOr<void> DirectoryOps::ListPlus(Request& request, NodeId id, size_t size, o
     std::vector<NodeId> counted;
     const auto describe = [&](const dirent64& entry) -> ErrnoOr<fuse_entry_param> {
         if (!keeps || IsDotOrDotDot(entry.d_name)) return Fail(EINVAL);
+        // Describing it again would be most of the cost of a second listing.
+        if (cache.IsCached(nodes.Find(id, entry.d_name))) return Fail(EEXIST);
         const Tag tag = presenter.is_view() ? TRY(tagger.OfChild(dir_tag, entry.d_name)) : dir_tag;
         if (presenter.is_view() && ViewRefuses(tag)) return Fail(EACCES);
         const uint64_t dir_ino = TRY(nodes.LowerIdOf(id)).ino;

@@ -81,6 +81,11 @@ bool CacheKeeper::IsWatched(const CachedNode& dir) const {
     return index_.WatchOf(dir) >= 0;
 }
 
+bool CacheKeeper::IsCached(const CachedNode& node) const {
+    const MutexLock lock(mutex_);
+    return index_.KeepsAttributes(node);
+}
+
 bool CacheKeeper::Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name,
                        std::optional<uid_t> owner) {
     const MutexLock lock(mutex_);

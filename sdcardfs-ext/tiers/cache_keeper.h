@@ -55,6 +55,7 @@ class CacheKeeper {
     // Does nothing if it has a watch, unless `anew`. Failing costs only the caching.
     void Watch(const CachedNode& dir, borrowed_fd fd, bool anew);
     bool IsWatched(const CachedNode& dir) const;
+    bool IsCached(const CachedNode& node) const;
     // See CacheIndex::Name(). `owner` is that of the reply, if there is one.
     bool Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name,
               std::optional<uid_t> owner);

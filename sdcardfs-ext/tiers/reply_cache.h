@@ -58,6 +58,9 @@ class ReplyCache {
         return FixedTimeout(st);
     }
 
+    // Whether the kernel has the node's attributes, and will be told when they change.
+    virtual bool IsCached(NodeId /*id*/) const { return false; }
+
     // Spans a change to the lower tree, and ends before its reply. No stat() afterwards, by any
     // view or spelling, then shows what was before.
     class Change {

@@ -53,6 +53,8 @@ class WatchedCache final : public ReplyCache, public CacheKeeper::Client {
         return *kept ? kForever : 0;
     }
 
+    bool IsCached(NodeId id) const override { return keeper_.IsCached(Node(id)); }
+
     void BeginChange() override { keeper_.BeginChange(); }
 
     void EndChange() override {
