@@ -156,6 +156,10 @@ TEST_P(CoverListTest, FailureLeavesOnlyTheStockMount) {
             {"Roms\n\ndcim/Camera\n", "line 3"},
             {"../10\n", "line 1"},
             {"Roms\nRoms/snes\n", "line 2"},
+            {"\"Games\"\n", "line 1"},
+            {"Games/*\n", "line 1"},
+            {"Roms\\PSP\n", "line 1"},
+            {";old\n", "line 1"},
             {"Roms\nFile/below\n", "File/below"},
             // This one fails after a cover is in place.
             {"Roms\nUnmarkable\n", "Unmarkable/.nomedia"},

@@ -104,6 +104,31 @@ TEST_P(StoredGrantTest, SurvivesARestartUnlessTheUidChangedHands) {
     EXPECT_EQ(Level(kReader), "none");
 }
 
+TEST_P(StoredGrantTest, RevocationOutlastsABadList) {
+    const std::string list = Scratch("system/packages.list");
+    const std::string whole = Read(list);
+    const std::string damaged = base::StringReplace(whole, "writer ", "writer x", false);
+    const std::string first_line = whole.substr(0, whole.find('\n') + 1);
+    for (const std::string& bad : {std::string(), damaged, first_line}) {
+        Grant(kWriter, "none");
+        ASSERT_EQ(Write(list, bad), "ok");
+        Status();
+        if (bad == first_line) ASSERT_NO_FATAL_FAILURE(Restart());
+        ASSERT_EQ(Write(list, whole), "ok");
+        Status();
+        EXPECT_EQ(Level(kWriter), "none") << bad;
+    }
+}
+
+TEST_P(StoredGrantTest, DoesNotGoToTheNextAppOfThatName) {
+    Grant(kOther, "full");
+    Stop();
+    Uninstall("com.example.other");
+    Install("com.example.other", kOther);
+    ASSERT_NO_FATAL_FAILURE(Start(tier()));
+    EXPECT_EQ(Level(kOther), "none");
+}
+
 TEST_P(StoredGrantTest, IsOutOfEveryAppsReach) {
     Grant(kOther, "read");
     const std::string file = StateFile();

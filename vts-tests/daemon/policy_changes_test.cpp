@@ -6,6 +6,8 @@
 #include <linux/stat.h>
 #include <sys/syscall.h>
 
+#include <android-base/strings.h>
+
 #include "support/fixture.h"
 
 namespace android::sdcardfs::vts {
@@ -162,6 +164,11 @@ TEST_P(PackagesTest, LastGoodListStaysUntilThereIsAnother) {
     ASSERT_EQ(Rename(list + ".tmp", list), "ok");
     Status();
     EXPECT_EQ(ReadAs(kGame, obb), "data");
+
+    ASSERT_EQ(Write(list, base::Join(std::vector<std::string>(2000, "x"), '\n')), "ok");
+    Status();
+    EXPECT_EQ(ReadAs(kGame, obb), "data");
+    EXPECT_LT(std::ranges::count(Log(), '\n'), 10);
 
     // In place, and as an editor on Windows would save it.
     ASSERT_EQ(
