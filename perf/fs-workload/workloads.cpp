@@ -156,6 +156,10 @@ Result<void> List(Worker& w) {
 }
 
 Result<void> CreateAndUnlink(Worker& w) {
+    // Unless the kernel holds another file of this owner, each unlink releases the owner's quota
+    // record. It then spins until that has no readers, for a time that varies from run to run.
+    auto other = Open(In(w, "other"), O_WRONLY | O_CREAT);
+    if (!other.ok()) return other.error();
     const std::string path = In(w, "new");
     return w.Repeat([&] {
         if (auto r = w.CreateFile(path, w.params().io_size); !r.ok()) return r;

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from sdcardfs_perf.layout import Layout
+from sdcardfs_perf.layout import GAME_FOLDER, GAME_PROJECT, Layout
 from sdcardfs_perf.process import PerfError, Shell, failing_as
 from sdcardfs_perf.storage import HEADROOM, MIB, Storage, check_room
 
@@ -70,6 +70,14 @@ class _Disk(Storage):
     def identify(self) -> tuple[str, str]:
         quotas = "project quotas" if self._format.quotas else "no quotas"
         return self._format.kind, f"{self._medium}, with {quotas} and no metadata checksums"
+
+    def move_game(self, folder: PurePath) -> None:
+        super().move_game(folder)
+        if self._format.quotas:
+            # vold gives a package's directory a project, which what is made in it inherits.
+            project = [f"{GAME_PROJECT}", "+P"] if folder == GAME_FOLDER else ["0", "-P"]
+            directories = ["find", self.layout.lower / folder, "-type", "d"]
+            self.shell.run([*directories, "-exec", "chattr", "-p", *project, "{}", "+"])
 
     def drop_caches(self) -> None:
         self._unmount()

@@ -8,6 +8,8 @@ MEDIA_RW = 1023
 # Every app is in this group, which the write view goes by.
 EVERYBODY = 9997
 GAME, GAME_UID = "com.example.game", 10057
+# The quota project of its OBB directory.
+GAME_PROJECT = GAME_UID + 30000
 OTHER, OTHER_UID = "com.example.other", 10058
 
 # From the top of the lower tree or of a mount. The game's files are in one of the first two, which
