@@ -20,6 +20,9 @@
 namespace android::sdcardfs {
 namespace {
 
+// The first field of a record. The three of a Detour follow, and each ends with a NUL.
+constexpr char kFormat[] = "sdcardfs-ext-renaming 1";
+
 bool Sync(borrowed_fd dir) {
     const auto opened = OpenChild(dir, ".");
     return opened.ok() && fsync(opened->get()) == 0;
@@ -45,8 +48,9 @@ ErrnoOr<void> DetourLog::Record(const Detour& detour, borrowed_fd dir,
     const std::string path = state_dir_ + "/" + prefix_ + std::to_string(arc4random());
     Result<void> recorded = MakeDirectories(state_dir_, 0700);
     if (recorded.ok()) {
-        recorded = WriteRecord(path,
-                               detour.directory + '\0' + detour.name + '\0' + detour.target + '\0');
+        const std::vector<std::string> fields = {kFormat, detour.directory, detour.name,
+                                                 detour.target, ""};
+        recorded = WriteRecord(path, base::Join(fields, '\0'));
     }
     if (!recorded.ok()) {
         LOG(WARNING) << "renaming with no record for a power cut: " << recorded.error();
@@ -80,8 +84,12 @@ void DetourLog::FinishAll() const {
         std::string text;
         if (!base::ReadFileToString(path, &text)) continue;
         const std::vector<std::string> fields = base::Split(text, std::string(1, '\0'));
+        if (fields.size() > 1 && fields[0] != kFormat) {
+            LOG(WARNING) << "leaving " << path << ", which has an unknown format";
+            continue;
+        }
         // A record that lacks its last NUL was cut short, before any rename.
-        if (fields.size() != 4 || Finish({fields[0], fields[1], fields[2]})) unlink(path.c_str());
+        if (fields.size() != 5 || Finish({fields[1], fields[2], fields[3]})) unlink(path.c_str());
     }
 }
 

@@ -348,6 +348,9 @@ TEST_P(CutShortTest, CaseOnlyRenameIsFinishedAtTheNextStart) {
     EXPECT_EQ(ReapChildren(), 128 + SIGKILL);
     if (getenv("SDCARDFS_EXT_GUEST") != nullptr) {
         ASSERT_PRED2(Contains, List(LowerShared("")), ".renaming-");
+        const std::string state = List(Scratch("state"));
+        const std::string record = Scratch("state/" + state.substr(state.find("renaming-")));
+        EXPECT_PRED2(Contains, Read(record), "sdcardfs-ext-renaming 1");
     }
 
     Restart();
