@@ -131,20 +131,39 @@ TEST_P(SharedFilesTest, CopyFileRangeFollowsAGrowingFile) {
 using SharedMarksTest = TierTest;
 INSTANTIATE_TIERS(SharedMarksTest, KernelTier());
 
+// By the size that the VFS has cached.
+int Unread(const unique_fd& fd) {
+    int bytes = -1;
+    ioctl(fd.get(), FIONREAD, &bytes);
+    return bytes;
+}
+
+TEST_P(SharedMarksTest, AnAppThatHoldsManySpellingsLosesOnlyItsOwnUpdates) {
+    PutShared("abcdefg", "");
+    std::vector<unique_fd> held;
+    for (unsigned int capitals = 0; capitals < 100; capitals++) {
+        std::string name = "abcdefg";
+        for (size_t i = 0; i < name.size(); i++) {
+            if ((capitals >> i & 1) != 0) name[i] = static_cast<char>(toupper(name[i]));
+        }
+        const As app(kReader);
+        held.push_back(OpenFd(Shared(name), O_RDONLY));
+    }
+    const unique_fd others = OpenFd(Shared("ABCDEFG"), O_RDONLY);
+    ASSERT_EQ(Append(LowerShared("abcdefg"), "1"), "ok");
+    EXPECT_EQ(std::ranges::count(held, 1, Unread), 64);
+    EXPECT_EQ(Unread(others), 1);
+}
+
 TEST_P(SharedMarksTest, SizeIsFollowedAgainAfterAClose) {
     PutShared("f", "");
-    const auto unread = [](const unique_fd& fd) {
-        int bytes = -1;
-        ioctl(fd.get(), FIONREAD, &bytes);
-        return bytes;
-    };
     const unique_fd other = OpenFd(Shared("F"), O_RDONLY);
     for (int size = 0; size < 6; size += 2) {
         ASSERT_EQ(Append(LowerShared("f"), "1"), "ok");
         const unique_fd fd = OpenFd(Shared("f"), O_RDONLY);
         ASSERT_EQ(Append(LowerShared("f"), "2"), "ok");
-        EXPECT_EQ(unread(fd), size + 2);
-        EXPECT_EQ(unread(other), size + 2);
+        EXPECT_EQ(Unread(fd), size + 2);
+        EXPECT_EQ(Unread(other), size + 2);
     }
 }
 

@@ -131,9 +131,8 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	if (err)
 		goto out_put;
 
-	/* FUSE sets this on every mount, only to apply the umask by itself */
 	if (bind->flags & EXTFUSE_BIND_NO_ACL)
-		sb->s_flags &= ~SB_POSIXACL;
+		extfuse_refuse_acls(sb);
 
 	/* Pairs with extfuse_dev_ioctl() */
 	smp_store_release(&fc->extfuse, conn);

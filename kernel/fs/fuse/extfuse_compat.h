@@ -309,6 +309,15 @@ static inline ssize_t vfs_splice_read(struct file *in, loff_t *ppos,
 #define FUSE_STATX	52
 #endif
 
+static inline void extfuse_refuse_acls(struct super_block *sb)
+{
+	/* FUSE sets this on every mount, only to apply the umask by itself */
+	sb->s_flags &= ~SB_POSIXACL;
+#if !EXTFUSE_SINCE(6, 2)
+	sb->s_xattr = fuse_no_acl_xattr_handlers;
+#endif
+}
+
 /* Later stable releases can leave out the room for FUSE_RELEASE */
 static inline struct fuse_file *extfuse_fuse_file_alloc(struct fuse_mount *fm)
 {

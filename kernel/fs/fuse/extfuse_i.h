@@ -640,10 +640,12 @@ struct extfuse_watch {
 	struct inode *inode;
 	struct list_head entry;
 	struct rcu_head rcu;
+	/* Whose open put a file's on the list */
+	kuid_t uid;
 
-	/* The version of the readdir cache and its users, under its lock */
-	unsigned long listed;
+	/* The users of the readdir cache and its version, under its lock */
 	unsigned int listers;
+	unsigned long listed;
 	/* Under the same lock: see extfuse_list.c, and extfuse_miss_save() */
 	struct extfuse_snapshot *snapshot;
 	struct dentry *miss;

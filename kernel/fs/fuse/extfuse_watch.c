@@ -20,6 +20,8 @@
 
 /* Lets a burst of deletions share one scan of the directory */
 #define EXTFUSE_PRUNE_DELAY	(HZ / 4)
+/* How many names of one file a uid can have followed, since each write visits them */
+#define EXTFUSE_MAX_FOLLOWED	64
 /* Moving the directory itself changes its ".." */
 #define EXTFUSE_DIR_EVENTS	(FS_CREATE | FS_DELETE | FS_MOVED_FROM | \
 				 FS_MOVED_TO | FS_MOVE_SELF)
@@ -54,17 +56,23 @@ static void extfuse_dir_changed(struct extfuse_mark *mark, u32 mask)
 static void extfuse_file_changed(struct extfuse_mark *mark)
 {
 	struct extfuse_watch *watch, *next;
+	loff_t size;
 
 	guard(spinlock)(&mark->lock);
+	size = i_size_read(mark->backing_inode);
 	list_for_each_entry_safe(watch, next, &mark->watches, entry) {
 		struct fuse_inode *fi = get_fuse_inode(watch->inode);
 
 		/* The lock orders this with the count in the next open */
 		spin_lock(&fi->lock);
-		if (fi->extfuse_opens > 0)
-			i_size_write(watch->inode, i_size_read(mark->backing_inode));
-		else
+		if (fi->extfuse_opens <= 0) {
 			list_del_init(&watch->entry);
+		} else if (i_size_read(watch->inode) != size) {
+			/* Voids the attributes in replies that are on their way */
+			fi->attr_version =
+				atomic64_inc_return(&mark->conn->fc->attr_version);
+			i_size_write(watch->inode, size);
+		}
 		spin_unlock(&fi->lock);
 	}
 }
@@ -159,9 +167,26 @@ static spinlock_t *extfuse_entry_lock(struct extfuse_watch *watch)
 
 static void extfuse_watch_enlist(struct extfuse_watch *watch)
 {
+	struct extfuse_mark *mark = watch->mark;
+	bool is_file = !S_ISDIR(watch->inode->i_mode);
+	struct extfuse_watch *other;
+	unsigned int followed = 0;
+
+	/* Takes the closed ones off the list */
+	if (is_file)
+		extfuse_file_changed(mark);
+
 	guard(spinlock)(extfuse_entry_lock(watch));
-	if (list_empty(&watch->entry))
-		list_add(&watch->entry, &watch->mark->watches);
+	if (!list_empty(&watch->entry))
+		return;
+
+	watch->uid = current_fsuid();
+	if (is_file) {
+		list_for_each_entry(other, &mark->watches, entry)
+			followed += uid_eq(other->uid, watch->uid);
+	}
+	if (followed < EXTFUSE_MAX_FOLLOWED)
+		list_add(&watch->entry, &mark->watches);
 }
 
 static void extfuse_watch_destroy(struct extfuse_watch *watch)
