@@ -135,6 +135,20 @@ std::optional<uid_t> CacheIndex::OwnerOf(const CachedNode& node) const {
     return item == items_.end() ? std::nullopt : item->second.owner;
 }
 
+void CacheIndex::KeepAttributes(const CachedNode& node) {
+    Item& item = items_[node];
+    item.has_attributes = true;
+    item.opened_since = false;
+}
+
+void CacheIndex::Opened(const CachedNode& node) {
+    if (const auto item = items_.find(node); item != items_.end()) item->second.opened_since = true;
+}
+
+bool CacheIndex::KeepsAllAttributes(const CachedNode& node) const {
+    return KeepsAttributes(node) && !items_.at(node).opened_since;
+}
+
 bool CacheIndex::KeepsAttributes(const CachedNode& node) const {
     const auto item = items_.find(node);
     return item != items_.end() && item->second.has_attributes;

@@ -52,8 +52,11 @@ class CacheIndex {
     std::optional<uid_t> OwnerOf(const CachedNode& node) const;
 
     // Records that the kernel is caching its attributes, which Effects then names once.
-    void KeepAttributes(const CachedNode& node) { items_[node].has_attributes = true; }
+    void KeepAttributes(const CachedNode& node);
     bool KeepsAttributes(const CachedNode& node) const;
+    // A read makes the kernel drop the access time by itself, and ask at the next stat().
+    void Opened(const CachedNode& node);
+    bool KeepsAllAttributes(const CachedNode& node) const;
     void Outdate(const CachedNode& node, Effects* effects);
     void OutdateAll(Effects* effects);
     // The other nodes of the same lower file.
@@ -77,6 +80,7 @@ class CacheIndex {
         std::optional<uid_t> owner;
         int watch = -1;
         bool has_attributes = false;
+        bool opened_since = false;
     };
     struct Hash {
         size_t operator()(const CachedNode& node) const { return node.id * 8 + node.view; }

@@ -83,7 +83,7 @@ bool CacheKeeper::IsWatched(const CachedNode& dir) const {
 
 bool CacheKeeper::IsCached(const CachedNode& node) const {
     const MutexLock lock(mutex_);
-    return index_.KeepsAttributes(node);
+    return index_.KeepsAllAttributes(node);
 }
 
 bool CacheKeeper::Name(const CachedNode& node, uint64_t ino, NodeId dir, std::string_view name,
@@ -201,6 +201,7 @@ void CacheKeeper::Opened(const CachedNode& node, bool writable) {
     CacheIndex::Effects effects;
     {
         const MutexLock lock(mutex_);
+        index_.Opened(node);
         if (index_.KeepsAttributes(node)) NoteOpen(node);
         if (writable) {
             for (const CachedNode& twin : index_.TwinsOf(node)) index_.Outdate(twin, &effects);

@@ -73,6 +73,19 @@ TEST_P(CachedNamesTest, WarmStatNeedsNoDaemon) {
     }
 }
 
+TEST_P(CachedNamesTest, ListingRenewsWhatAReadHasOutdated) {
+    for (const Place& place : Places()) {
+        ASSERT_EQ(Mkdir(place.lower + "d"), "ok");
+        ASSERT_EQ(Write(place.lower + "d/f", "1"), "ok");
+        const pid_t daemon = std::stoi(Report("status", place.shown)["pid"]);
+        ASSERT_EQ(Read(place.shown + "d/f"), "1");
+        ASSERT_EQ(List(place.shown + "d"), "f");
+        // In a view, the walk checks the directory's mode.
+        ASSERT_EQ(Stat(place.shown + "d"), "ok");
+        EXPECT_TRUE(WhileStopped(daemon, [&] { EXPECT_EQ(Size(place.shown + "d/f"), "1"); }));
+    }
+}
+
 TEST_P(CachedNamesTest, ChangesByAnotherWayShowAtOnce) {
     for (const Place& place : Places()) {
         for (const std::string& by : {place.other, place.lower}) {
