@@ -90,8 +90,8 @@ struct ksfs_mount_out {
  *
  * KSFS_ALLOCATE first raises the size to at least @offset + @length, and gives
  * blocks to the holes in that range. It zeroes each new block that begins below
- * @valid, and no old one. If it fails, the size is as before. An INDIRECT file
- * may stay so, or get extents.
+ * @valid, and no old one. If it fails, the size is as before. It comes before
+ * every change to an INDIRECT file, which may stay so, or get extents.
  */
 struct ksfs_map_in {
 	uint64_t offset;	/* neither this nor the length is aligned */
