@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from tools import apt, arch, bench, build, demo, dist, lint, linux, series, suite
+from tools import apt, arch, bench, build, demo, dist, ksfs_modules, lint, linux, series, suite
 from tools.guest import kernel_choice, qemu
 from tools.guest.config import DEFAULT_TIMEOUT, FLAVOURS, Guest
 from tools.process import DevError, report, say
@@ -66,9 +67,9 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("build", help="build the FUSE driver, programs and tests")
     sub.add_argument(
-        "targets", nargs="*", metavar="TARGET", help="kernel, programs or any CMake target"
+        "targets", nargs="*", metavar="TARGET", help="kernel, ksfs, programs or any CMake target"
     )
-    sub.set_defaults(action=lambda arguments: build.build(arguments.targets))
+    sub.set_defaults(action=lambda arguments: _build(arguments.targets))
 
     sub = commands.add_parser("vm", help="run a command as root in the test guest")
     sub.add_argument("--count", action="store_true", help="make the clock count instructions")
@@ -90,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="ARG",
         help="add to the kernel's command line; may be repeated",
     )
+    sub.add_argument("--ksfs", action="store_true", help="build and load kSFS and its drivers")
     sub.add_argument("--no-loader", action="store_true", help="do not load the BPF programs")
     sub.add_argument("--no-build", action="store_true", help="use what was last built")
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
@@ -114,6 +116,18 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
     return int(text)
+
+
+def _build(targets: Sequence[str]) -> None:
+    others = [target for target in targets if target != "ksfs"]
+    if others or not targets:
+        build.build(others)
+    if "ksfs" in targets:
+        build.prepare_host()
+        guest = Guest([])
+        if guest.built_kernel:
+            guest.built_kernel.build()
+        print(*ksfs_modules.build(guest), sep="\n")
 
 
 def _lint(arguments: argparse.Namespace) -> int:
@@ -149,6 +163,8 @@ def _vm(arguments: argparse.Namespace) -> int:
         )
     if not arguments.no_build:
         build.build_for(guest)
+    if arguments.ksfs:
+        guest = replace(guest, modules=ksfs_modules.build(guest))
     return qemu.run(guest)
 
 

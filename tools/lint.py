@@ -10,13 +10,14 @@ from tools.process import Command, DevError, capture, run
 from tools.series import KERNEL_DIR
 
 _PACKAGES = ("blueprint-tools", "clang-format-19", "clang-tidy-19", "shellcheck")
-# Its job is to test the version, and to define other kernels' macros as they are there.
-_COMPAT = "kernel/fs/fuse/extfuse_compat.h"
+# Their job is to test the version, and to define other kernels' macros as they are there.
+_COMPAT = ("kernel/fs/fuse/extfuse_compat.h", "ksfs/kernel/compat.h")
 _COMPAT_IGNORES = (
     "LINUX_VERSION_CODE,CONSTANT_COMPARISON,"
     "MACRO_ARG_UNUSED,COMPLEX_MACRO,MULTISTATEMENT_MACRO_USE_DO_WHILE"
 )
 _BPF_FOLDERS = ("bpf_progs/", "examples/stackfs/bpf/")
+_KERNEL_FOLDERS = ("kernel/", "ksfs/include/", "ksfs/kernel/", *_BPF_FOLDERS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Sources:
         def having(*suffixes: str) -> list[str]:
             return [file for file in files if file.endswith(suffixes)]
 
-        kernel_c = [f for f in having(".c", ".h") if f.startswith(("kernel/", *_BPF_FOLDERS))]
+        kernel_c = [f for f in having(".c", ".h") if f.startswith(_KERNEL_FOLDERS)]
         return Sources(
             user_c=[file for file in having(".c", ".cpp", ".h") if file not in kernel_c],
             kernel_c=kernel_c + [file for file in having(".rst") if file.startswith("kernel/")],
@@ -123,14 +124,12 @@ def _checkpatch(files: Sequence[str], patches: Sequence[str]) -> None:
     findings = _findings(checkpatch, [f.removeprefix("kernel/") for f in patches], KERNEL_DIR)
     # From inside each folder: checkpatch knows a uapi header by its path, and reads
     # .checkpatch.conf from the working directory. BPF programs have no BIT().
-    for folder in ("kernel/", *_BPF_FOLDERS):
+    for folder in _KERNEL_FOLDERS:
         options = ["--ignore=BIT_MACRO"] if folder in _BPF_FOLDERS else []
-        inside = [f.removeprefix(folder) for f in files if f.startswith(folder) and f != _COMPAT]
-        findings += _findings([*checkpatch, *options, "--file"], inside, paths.ROOT / folder)
-    compat = [f.removeprefix("kernel/") for f in files if f == _COMPAT]
-    findings += _findings(
-        [*checkpatch, f"--ignore={_COMPAT_IGNORES}", "--file"], compat, KERNEL_DIR
-    )
+        for compat, ignores in ((False, options), (True, [f"--ignore={_COMPAT_IGNORES}"])):
+            chosen = [f for f in files if f.startswith(folder) and (f in _COMPAT) == compat]
+            inside = [file.removeprefix(folder) for file in chosen]
+            findings += _findings([*checkpatch, *ignores, "--file"], inside, paths.ROOT / folder)
     _fail_on(findings)
 
 

@@ -82,14 +82,27 @@ class WholeKernel:
         with cache.locked(paths.cache_dir() / "locks" / work.name):
             cache.if_changed(self.image().with_suffix(".stamp"), key, compile_kernel)
 
+    def module_make(self) -> list[str]:
+        """The start of a command that builds an external module. The kernel has been built."""
+        work = self.source_tree().parent
+        with cache.locked(paths.cache_dir() / "locks" / work.name):
+            self._make(work, "modules_prepare")
+            # "make modules" would write it too, after building every module of the kernel's own.
+            shutil.copy(work / "objects/vmlinux.symvers", work / "objects/symvers.new")
+            (work / "objects/symvers.new").replace(work / "objects/Module.symvers")
+        return self._make_command(work)
+
     def _configure(self, work: Path, fragments: str) -> None:
         (work / "fragments.config").write_text(fragments)
         self._make(work, f"KCONFIG_ALLCONFIG={work}/fragments.config", "allnoconfig")
         kconfig.check(fragments, (work / "objects/.config").read_text())
 
-    def _make(self, work: Path, *arguments: str) -> None:
+    def _make_command(self, work: Path) -> list[str]:
         make = ["make", "-s", f"-j{JOBS}", "-C", f"{work}/source", f"O={work}/objects"]
-        make += [*self.make_variables, "HOSTCC=gcc-12", *_BUILD_IDENTITY]
+        return [*make, *self.make_variables, "HOSTCC=gcc-12", *_BUILD_IDENTITY]
+
+    def _make(self, work: Path, *arguments: str) -> None:
+        make = self._make_command(work)
         output = run([*make, *arguments], failure=f"Linux {self.name} does not build")
         if any("fuse" in line and "warn" in line.lower() for line in output.splitlines()):
             raise DevError(f"the FUSE driver of Linux {self.name} builds with warnings", output)
@@ -131,4 +144,15 @@ def arm64(version: str) -> WholeKernel:
         make_variables=("ARCH=arm64", "LLVM=-19"),
         targets=("Image", *device_trees),
         results=("arch/arm64/boot/Image", *(f"arch/arm64/boot/dts/{d}" for d in device_trees)),
+    )
+
+
+def arm64_debug(version: str) -> WholeKernel:
+    """With KASAN, and with no more than the tests of kSFS need."""
+    return replace(
+        arm64(version),
+        flavour="arm64-debug",
+        fragments=("arm64-kasan-guest.config",),
+        targets=("Image",),
+        results=("arch/arm64/boot/Image",),
     )

@@ -28,6 +28,8 @@ class Guest:
     choice: KernelChoice = field(default_factory=kernel_choice.current)
     # False leaves the patched driver without the BPF programs.
     loader: bool = True
+    # Kernel modules to load, in order, after the guest's own.
+    modules: Sequence[Path] = ()
     # Added to the kernel's command line.
     boot_args: Sequence[str] = ()
     # The guest's clock counts instructions.
@@ -54,7 +56,8 @@ class Guest:
         if self.choice.image:
             return None
         if self.arch is not X86_64:
-            return whole_kernel.arm64(version)
+            build = whole_kernel.arm64_debug if self.flavour == "debug" else whole_kernel.arm64
+            return build(version)
         if self.flavour == "debug":
             return whole_kernel.debug(version)
         if self.flavour != "phone" and version == linux.DEFAULT_VERSION:

@@ -41,7 +41,9 @@ assemble_root() {
     mount -t tmpfs shm dev/shm
     mount -t tmpfs -o mode=755 mnt mnt
     mount -t tmpfs -o mode=755 run run
-    mount -t bpf bpf sys/fs/bpf
+    if [ -d sys/fs/bpf ]; then
+        mount -t bpf bpf sys/fs/bpf
+    fi
     mount -t cgroup2 cgroup2 sys/fs/cgroup
     mount -t fusectl fusectl sys/fs/fuse/connections
     if [ -d sys/kernel/tracing ]; then

@@ -21,7 +21,7 @@ _PROGRAM_DIRECTORIES = tuple(map(Path, ("/bin", "/lib", "/sbin", "/usr")))
 def create(guest: Guest, end_marker: str) -> bytes:
     native = guest.arch is X86_64
     busybox = linux.boot_files() / "busybox" if native else cross.sysroot() / "bin/busybox"
-    modules = _modules(guest) if guest.has_debians_kernel else []
+    modules = [*(_modules(guest) if guest.has_debians_kernel else []), *guest.modules]
     files = {path.name: path.read_bytes() for path in (*modules, busybox)}
     files["init"] = Path(__file__).with_name("init.sh").read_bytes()
     files["run.sh"] = os.fsencode(_run_script(guest, modules, end_marker))
@@ -54,12 +54,13 @@ def _run_script(guest: Guest, modules: Iterable[Path], end_marker: str) -> str:
     ours = ":".join(f"{arch.out_dir}/bin" for arch in dict.fromkeys((guest.arch, system)))
     bpf_object = system.out_dir / "etc/bpf/sdcardfsExt.bpf"
     loads_programs = guest.patched and guest.loader
+    finds_leaks = guest.flavour == "debug" and guest.arch is X86_64
     variables = {
         "modules": " ".join(module.stem for module in modules),
         "loader": system.out_dir / "bin/sdcardfs-ext-loader" if loads_programs else "",
         "bpf_object": bpf_object,
         "end_marker": end_marker,
-        "kmemleak": "/sys/kernel/debug/kmemleak" if guest.flavour == "debug" else "",
+        "kmemleak": "/sys/kernel/debug/kmemleak" if finds_leaks else "",
     }
     environment = {
         "PATH": f"{ours}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
