@@ -3,6 +3,7 @@
 #ifndef _KSFS_COMPAT_H
 #define _KSFS_COMPAT_H
 
+#include <linux/bio.h>
 #include <linux/fs.h>
 #include <linux/pagemap.h>
 #include <linux/version.h>
@@ -30,6 +31,9 @@ static inline struct folio *ksfs_grab_folio(struct address_space *mapping, pgoff
 #define mnt_idmap			user_namespace
 #define filemap_splice_read		generic_file_splice_read
 #define generic_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, inode, stat)
+/* Declared, and not exported. */
+#define bio_add_folio(bio, folio, length, offset) \
+	bio_add_page(bio, folio_page(folio, 0), length, offset)
 #define inode_get_atime(inode)		((inode)->i_atime)
 #define inode_get_mtime(inode)		((inode)->i_mtime)
 #define inode_set_atime_to_ts(inode, ts) ((inode)->i_atime = (ts))

@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/uio.h>
+#include <linux/writeback.h>
 
 #include "ksfs_i.h"
 
@@ -253,10 +254,15 @@ int ksfs_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 {
 	struct inode *inode = file_inode(file);
 	struct super_block *sb = inode->i_sb;
-
 	/* The whole file: a part of it would have zeros written for all before it. */
-	return file_write_and_wait(file) ?: sync_inode_metadata(inode, 1) ?:
-	       ksfs_notify(sb, FUSE_FSYNC, inode->i_ino) ?: ksfs_flush_device(sb);
+	int err = file_write_and_wait(file);
+
+	if (err)
+		return err;
+	/* Another thread may have written the folios, and not have got this far. */
+	ksfs_dirty_if_valid_moved(inode);
+	return sync_inode_metadata(inode, 1) ?: ksfs_notify(sb, FUSE_FSYNC, inode->i_ino) ?:
+	       ksfs_flush_device(sb);
 }
 
 const struct file_operations ksfs_file_operations = {

@@ -182,6 +182,7 @@ ssize_t ksfs_read_iter(struct kiocb *iocb, struct iov_iter *to);
 
 /* write.c */
 int ksfs_writepages(struct address_space *mapping, struct writeback_control *wbc);
+void ksfs_dirty_if_valid_moved(struct inode *inode);
 int ksfs_commit_valid(struct inode *inode);
 
 /* file.c */

@@ -222,9 +222,17 @@ static int ksfs_write_folio(struct ksfs_aop_page *page, struct writeback_control
 	return min(ret, 0);
 }
 
+/* Has ->write_inode() call ksfs_commit_valid(). */
+void ksfs_dirty_if_valid_moved(struct inode *inode)
+{
+	struct ksfs_inode *ki = ksfs_inode(inode);
+
+	if (min_t(u64, READ_ONCE(ki->valid), i_size_read(inode)) > READ_ONCE(ki->driver_valid))
+		mark_inode_dirty(inode);
+}
+
 int ksfs_writepages(struct address_space *mapping, struct writeback_control *wbc)
 {
-	struct ksfs_inode *ki = ksfs_inode(mapping->host);
 	struct bio *bio = NULL;
 	struct blk_plug plug;
 	int err;
@@ -234,8 +242,7 @@ int ksfs_writepages(struct address_space *mapping, struct writeback_control *wbc
 	if (bio)
 		submit_bio(bio);
 	blk_finish_plug(&plug);
-	if (min_t(u64, READ_ONCE(ki->valid), i_size_read(&ki->inode)) > READ_ONCE(ki->driver_valid))
-		mark_inode_dirty(&ki->inode);
+	ksfs_dirty_if_valid_moved(mapping->host);
 	/* For -ENOMEM the caller would try again, but the folio is clean by now. */
 	return err == -ENOMEM ? -EIO : err;
 }
