@@ -28,7 +28,7 @@ int driver_lookup(const struct place* place, struct fuse_attr* attr) {
 static uint64_t cookie_of(uint64_t record, const ntfschar* name, int length) {
     uint32_t hash = 0;
     for (int i = 0; i < length; i++) hash = (hash + name[i]) * 0x9e3779b1u;
-    return (record & UINT32_MAX) << COOKIE_HASH_BITS | hash >> (32 - COOKIE_HASH_BITS) | 1;
+    return (record & UINT32_MAX) << COOKIE_HASH_BITS | hash >> (32 - COOKIE_HASH_BITS);
 }
 
 static int list_one(void* listing, const ntfschar* name, const int length, const int name_type,
@@ -73,7 +73,7 @@ static int make(ntfs_inode* directory, const struct name* name, const struct new
 
 int driver_create(const struct place* place, const struct new_node* new, struct fuse_attr* attr) {
     ntfs_inode *directory, *inode;
-    int error = check_unused(place);
+    int error = claim_name(place);
     if (!error) error = check_space(0);
     if (!error) error = open_inode(place->directory, &directory);
     if (error) return error;
@@ -88,7 +88,7 @@ int driver_create(const struct place* place, const struct new_node* new, struct 
 
 int driver_link(uint64_t id, const struct place* place, struct fuse_attr* attr) {
     ntfs_inode* inode;
-    int error = check_unused(place);
+    int error = claim_name(place);
     if (!error) error = check_space(0);
     if (!error) error = hold(id, &inode);
     if (error) return error;
@@ -115,11 +115,6 @@ int driver_remove(const struct place* place, bool directory, uint64_t* orphan) {
     return error ? error : remove_entry(&entry, orphan);
 }
 
-static bool same_place(const struct place* a, const struct place* b) {
-    return a->directory == b->directory && a->name.length == b->name.length &&
-           !memcmp(a->name.units, b->name.units, a->name.length * sizeof(ntfschar));
-}
-
 // Gives the node `id` the name `to`, which is a spelling of `replaced`.
 static int replace(const struct entry* replaced, uint64_t id, const struct place* to,
                    uint64_t* orphan) {
@@ -131,7 +126,7 @@ static int replace(const struct entry* replaced, uint64_t id, const struct place
         // Left for chkdsk to find, as the caller has not agreed to lose it.
         error = -EIO;
     }
-    if (error || id == replaced->id) *orphan = 0;
+    if (error) *orphan = 0;
     return error;
 }
 
@@ -142,11 +137,10 @@ int driver_rename(const struct place* from, const struct place* to, uint64_t* or
 
     error = find_entry(to, &replaced);
     if (error == -ENOENT) {
-        error = check_unused(to);
+        error = claim_name(to);
         if (!error) error = add_entry(old.id, to);
     } else if (!error && replaced.id == old.id) {
-        // Another spelling of the name, or else another hard link, and both stay.
-        return same_place(&old.place, &replaced.place) ? replace(&old, old.id, to, orphan) : 0;
+        return 0;
     } else if (!error) {
         struct fuse_attr attr;
         error = driver_getattr(old.id, &attr);

@@ -5,6 +5,14 @@
 #include "attributes.h"
 #include "inodes.h"
 
+static bool same_place(const struct place* a, const struct place* b) {
+    return a->directory == b->directory && a->name.length == b->name.length &&
+           !memcmp(a->name.units, b->name.units, a->name.length * sizeof(ntfschar));
+}
+
+// The last name that was not found. The kernel looks each name up just before it makes it.
+static struct place missing;
+
 static int search_index(const struct place* place, IGNORE_CASE_BOOL match, uint64_t* reference) {
     ntfs_inode* directory;
     int error = open_inode(place->directory, &directory);
@@ -52,6 +60,7 @@ int find_entry(const struct place* place, struct entry* entry) {
     entry->place = *place;
     uint64_t folded, exact;
     int error = search_index(place, IGNORE_CASE, &folded);
+    if (error == -ENOENT) missing = *place;
     if (!error) error = examine(folded, CASE_SENSITIVE, entry);
     if (error != -EAGAIN) return error;
 
@@ -73,6 +82,7 @@ static int open_both(uint64_t id, uint64_t parent, ntfs_inode** inode, ntfs_inod
 }
 
 int add_entry(uint64_t id, const struct place* place) {
+    missing.directory = 0;
     ntfs_inode *inode, *directory;
     int error = open_both(id, place->directory, &inode, &directory);
     if (error) return error;
@@ -107,7 +117,10 @@ int remove_entry(const struct entry* entry, uint64_t* orphan) {
     return removing;
 }
 
-int check_unused(const struct place* place) {
+int claim_name(const struct place* place) {
+    const bool known = same_place(place, &missing);
+    missing.directory = 0;
+    if (known) return 0;
     uint64_t reference;
     const int error = search_index(place, IGNORE_CASE, &reference);
     if (error == -ENOENT) return 0;

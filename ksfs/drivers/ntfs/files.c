@@ -41,40 +41,40 @@ static int find_run(ntfs_attr* data, VCN cluster, const runlist_element** run) {
     return *run ? 0 : failure();
 }
 
-// libntfs-3g expects an attribute to be closed after a change, and would misread these in the next.
-static void end_change(ntfs_attr* data) {
-    NAttrClearDataAppending(data);
-    NAttrClearBeingNonResident(data);
-}
+// libntfs-3g loses data in some patterns of writes to a compressed file, so we make none. Resident
+// data is compressed in name only, and stops being so.
+static int open_to_change(uint64_t id, ntfs_attr** data) {
+    int error = open_data(id, data);
+    if (error) return error;
+    ntfs_inode* inode = (*data)->ni;
+    if (!is_compressed(*data) && !(inode->flags & FILE_ATTR_COMPRESSED)) return 0;
+    if (NAttrNonResident(*data)) return is_compressed(*data) ? -EOPNOTSUPP : 0;
 
-static int write_data(ntfs_attr* data, s64 offset, const void* bytes, s64 length) {
-    int error = result_of(ntfs_attr_pwrite(data, offset, length, bytes) != length);
-    // Compresses the last block, which is otherwise left for more to come.
-    if (is_compressed(data) && ntfs_attr_pclose(data) && !error) error = failure();
-    NInoFileNameSetDirty(data->ni);
-    ntfs_inode_mark_dirty(data->ni);
-    end_change(data);
-    return error;
+    if (ntfs_attr_set_flags(inode, AT_DATA, AT_UNNAMED, 0, 0, ATTR_COMPRESSION_MASK)) return -EIO;
+    inode->flags &= ~FILE_ATTR_COMPRESSED;
+    NInoFileNameSetDirty(inode);
+    ntfs_inode_mark_dirty(inode);
+    error = put_held();
+    return error ? error : open_data(id, data);
 }
 
 static int resize(ntfs_attr* data, s64 size) {
-    // libntfs-3g lets a compressed file grow only by writing to it.
-    if (is_compressed(data) && size > data->data_size) return write_data(data, size - 1, "", 1);
     return result_of(ntfs_attr_truncate(data, size));
 }
 
 int driver_resize(uint64_t id, uint64_t size) {
     ntfs_attr* data;
     int error = open_data(id, &data);
-    if (error) return error;
-    if ((s64)size > data->data_size) error = check_space(0);
+    if (error || (s64)size == data->data_size) return error;
+    // Emptying a file makes it resident, so even a compressed one can be replaced.
+    if (size) error = open_to_change(id, &data);
+    if (!error && (s64)size > data->data_size) error = check_space(0);
     return error ? error : resize(data, size);
 }
 
 // Leaves a hole before the range, and gives clusters to what is new of it.
 static int grow(ntfs_attr* data, const struct ksfs_map_in* range) {
     const s64 end = range->offset + range->length;
-    if (is_compressed(data)) return resize(data, end);
     if (NAttrNonResident(data) && ntfs_attr_map_whole_runlist(data)) return failure();
 
     const s64 start = bytes_in(range->offset >> volume->cluster_size_bits);
@@ -82,7 +82,9 @@ static int grow(ntfs_attr* data, const struct ksfs_map_in* range) {
     int error = end > allocated ? check_space(clusters_for(end - max(start, allocated))) : 0;
     if (!error && start > bytes_in(clusters_for(data->data_size))) error = resize(data, start);
     if (!error) error = result_of(ntfs_attr_truncate_solid(data, end));
-    end_change(data);
+    // As ntfs_attr_truncate() does. The next change would misread these.
+    NAttrClearDataAppending(data);
+    NAttrClearBeingNonResident(data);
     return error;
 }
 
@@ -138,7 +140,7 @@ static int fill_holes(ntfs_attr* data, const struct ksfs_map_in* range) {
 
 int driver_allocate(uint64_t id, const struct ksfs_map_in* range) {
     ntfs_attr* data;
-    int error = open_data(id, &data);
+    int error = open_to_change(id, &data);
     if (error) return error;
     const s64 size = data->data_size;
     if ((s64)(range->offset + range->length) > size) error = grow(data, range);
@@ -211,6 +213,6 @@ int driver_read(uint64_t id, uint64_t offset, void* bytes, uint32_t* length) {
 
 int driver_write(uint64_t id, uint64_t offset, const void* bytes, uint32_t length) {
     ntfs_attr* data;
-    const int error = open_data(id, &data);
-    return error ? error : write_data(data, offset, bytes, length);
+    const int error = open_to_change(id, &data);
+    return error ? error : result_of(ntfs_attr_pwrite(data, offset, length, bytes) != length);
 }
