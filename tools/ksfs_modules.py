@@ -33,8 +33,7 @@ def build(guest: Guest, drivers: Mapping[str, Path] | None = None) -> list[Path]
 
 
 def _driver(guest: Guest, core: Path, name: str, wasm: Path) -> Path:
-    # Kbuild names the folder, and the driver needs nothing in it.
-    files = {"include/empty": b"", **series.read_tree(_ROOT, _DRIVER_FILES)}
+    files = dict(series.read_tree(_ROOT, _DRIVER_FILES))
     files["kernel/Kbuild"] += b"obj-m := $(ksfs-drivers)\n"
     files["kernel/Kbuild"] += b"KBUILD_EXTRA_SYMBOLS := $(src)/core.symvers\n"
     files["kernel/core.symvers"] = core.with_name("Module.symvers").read_bytes()
