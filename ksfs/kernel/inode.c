@@ -197,6 +197,38 @@ static void ksfs_forget(struct super_block *sb, u64 nodeid, u64 lookups)
 	ksfs_request(sb, &request);
 }
 
+struct ksfs_late_forget {
+	struct llist_node list;
+	u64 nodeid;
+	u64 lookups;
+};
+
+void ksfs_forget_work(struct work_struct *work)
+{
+	struct ksfs_mount *mount = container_of(work, struct ksfs_mount, forget_work);
+	struct ksfs_late_forget *forget, *next;
+
+	llist_for_each_entry_safe(forget, next, llist_del_all(&mount->forgets), list) {
+		ksfs_forget(mount->sb, forget->nodeid, forget->lookups);
+		kfree(forget);
+		cond_resched();
+	}
+}
+
+/* For reclaim, which one card's driver must not be able to stall. */
+static void ksfs_forget_later(struct ksfs_mount *mount, u64 nodeid, u64 lookups)
+{
+	struct ksfs_late_forget *forget = kmalloc(sizeof(*forget), GFP_NOFS | __GFP_NOWARN);
+
+	/* Then the driver keeps the node until the volume is unmounted. */
+	if (!forget)
+		return;
+	forget->nodeid = nodeid;
+	forget->lookups = lookups;
+	if (llist_add(&forget->list, &mount->forgets))
+		queue_work(system_unbound_wq, &mount->forget_work);
+}
+
 /*
  * Sends a request whose reply is an entry, and returns the entry's inode.
  * @type is that of the node which the request creates, or 0 if it creates none.
@@ -302,6 +334,10 @@ void ksfs_evict_inode(struct inode *inode)
 	clear_inode(inode);
 	kvfree(ki->extents);
 	atomic_inc(&ksfs_mount(sb)->evictions);
-	if (lookups && (sb->s_flags & SB_ACTIVE || !inode->i_nlink))
+	if (!lookups)
+		return;
+	if (!inode->i_nlink)
 		ksfs_forget(sb, inode->i_ino, lookups);
+	else if (sb->s_flags & SB_ACTIVE)
+		ksfs_forget_later(ksfs_mount(sb), inode->i_ino, lookups);
 }

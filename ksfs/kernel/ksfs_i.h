@@ -12,6 +12,7 @@
 #include <linux/fs.h>
 #include <linux/fs_context.h>
 #include <linux/fs_parser.h>
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/ratelimit.h>
 #include <linux/workqueue.h>
@@ -61,6 +62,8 @@ struct ksfs_mount {
 	struct ratelimit_state log_limit;
 
 	struct delayed_work sync_work;
+	struct llist_head forgets;
+	struct work_struct forget_work;
 	/* Guards a flush and the clearing of @unflushed, which is set when data is written. */
 	struct mutex flush_lock;
 	int unflushed;
@@ -198,6 +201,7 @@ int ksfs_getattr(struct mnt_idmap *idmap, const struct path *path, struct kstat 
 		 unsigned int flags);
 int ksfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr);
 int ksfs_write_inode(struct inode *inode, struct writeback_control *wbc);
+void ksfs_forget_work(struct work_struct *work);
 void ksfs_evict_inode(struct inode *inode);
 
 /* namei.c */

@@ -28,8 +28,15 @@ static int ksfs_d_revalidate(struct dentry *dentry, unsigned int flags)
 	return valid;
 }
 
+/* Another spelling must not keep an unlinked file, and its blocks. */
+static int ksfs_d_delete(const struct dentry *dentry)
+{
+	return d_really_is_positive(dentry) && !d_inode(dentry)->i_nlink;
+}
+
 const struct dentry_operations ksfs_folding_dentry_operations = {
-	.d_revalidate = ksfs_d_revalidate,
+	.d_revalidate	= ksfs_d_revalidate,
+	.d_delete	= ksfs_d_delete,
 };
 
 /* Outdates the dentries that depend on @inode, but for @current_name. */
@@ -68,6 +75,8 @@ static void ksfs_lose_name(struct dentry *dentry)
 	/* A corrupt volume can have more names than its count. */
 	if (inode->i_nlink)
 		drop_nlink(inode);
+	if (!inode->i_nlink)
+		d_prune_aliases(inode);
 	ksfs_touch_node(inode);
 }
 

@@ -168,16 +168,15 @@ static void ksfs_vm_call(struct work_struct *work)
 }
 
 /*
- * Calls an export, on a worker's stack if this one is too full. Reclaim goes
- * there too, since the driver must not grow into the emergency reserves. The
- * caller holds mount->lock, and checks ksfs_failed() before and after.
+ * Calls an export, on a worker's stack if this one is too full. The caller
+ * holds mount->lock, and checks ksfs_failed() before and after.
  */
 u32 ksfs_vm_run(struct ksfs_mount *mount, ksfs_export_t function)
 {
 	unsigned long room = current_stack_pointer - (unsigned long)end_of_stack(current);
 	struct ksfs_call call = { .mount = mount, .function = function };
 
-	if (room >= KSFS_DRIVER_STACK + KSFS_STACK_RESERVE && !(current->flags & PF_MEMALLOC)) {
+	if (room >= KSFS_DRIVER_STACK + KSFS_STACK_RESERVE) {
 		ksfs_vm_call(&call.work);
 	} else {
 		INIT_WORK_ONSTACK(&call.work, ksfs_vm_call);

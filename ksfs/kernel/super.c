@@ -76,6 +76,7 @@ static void ksfs_put_super(struct super_block *sb)
 {
 	int err;
 
+	flush_work(&ksfs_mount(sb)->forget_work);
 	cancel_delayed_work_sync(&ksfs_mount(sb)->sync_work);
 	err = ksfs_notify(sb, FUSE_DESTROY, FUSE_ROOT_ID) ?: ksfs_flush_device(sb);
 	if (err)
@@ -180,6 +181,8 @@ static int ksfs_fill_super(struct super_block *sb, struct fs_context *fc)
 	ratelimit_default_init(&mount->log_limit);
 	ratelimit_set_flags(&mount->log_limit, RATELIMIT_MSG_ON_RELEASE);
 	INIT_DELAYED_WORK(&mount->sync_work, ksfs_sync_work);
+	init_llist_head(&mount->forgets);
+	INIT_WORK(&mount->forget_work, ksfs_forget_work);
 	sb->s_fs_info = mount;
 	sb->s_op = &ksfs_super_operations;
 	sb->s_magic = KSFS_SUPER_MAGIC;

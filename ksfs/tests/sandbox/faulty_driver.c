@@ -152,6 +152,7 @@ static int Mount(const struct ksfs_mount_in* in, struct ksfs_mount_out* out) {
     if (Fault("log_control_codes")) ksfs_log("a\nb\33[2J%s", 9);
     while (Fault("loop_in_mount")) sink = 1;
     *out = (struct ksfs_mount_out){.version = KSFS_ABI_VERSION,
+                                   .flags = KSFS_MOUNT_FOLDS_CASE,
                                    .block_size = VOLUME_BLOCK,
                                    .time_step_ns = 1,
                                    .max_file_size = UINT64_MAX,
@@ -175,6 +176,7 @@ static int Lookup(const char* name, struct fuse_entry_out* out) {
     uint64_t node = kFile;
 
     if (buffer.in.nodeid == kDir) return Fault("entry_own_parent") ? Entry(kDir, out) : -kEnoent;
+    if (name[0] == 'N') return Entry(kNew, out);
     while (node < kNew && !Equal(name, kNodeTable[node].name)) node++;
     if (node == kNew) return -kEnoent;
     if (node == kFile) Misbehave();
@@ -313,6 +315,7 @@ static int Handle(void* in, void* out) {
             return Entry(Fault("link_other_node") ? kSmall : kFile, out);
         case FUSE_FORGET:
             if (Fault("abort_in_forget")) __builtin_trap();
+            while (Fault("loop_in_reclaim")) sink = 1;
             return 0;
         case FUSE_UNLINK:
             return Fault("unasked_reply") ? 8 : 0;

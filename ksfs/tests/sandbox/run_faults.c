@@ -102,6 +102,7 @@ static const char* Work(void) {
     struct statfs totals;
     char target[8];
     off_t end;
+    int held;
 
     STEP("statfs", !statfs("card", &totals));
     STEP("list", Lists());
@@ -121,7 +122,11 @@ static const char* Work(void) {
     STEP("descend", access("card/dir/dir", F_OK) && errno == ENOENT);
     STEP("create", Uses("card/new", O_CREAT | O_WRONLY, NULL));
     STEP("link", !link("card/file", "card/second"));
-    STEP("unlink", !unlink("card/new"));
+    // Other spellings must not keep the node from being forgotten.
+    STEP("spell", !access("card/NEW", F_OK) && (held = open("card/New", O_RDONLY)) >= 0);
+    bool unlinked = !unlink("card/new");
+    close(held);
+    if (!unlinked) return "unlink";
     return NULL;
 }
 
@@ -158,9 +163,12 @@ static int OpenFile(void) {
     return open("card/file", O_RDONLY) < 0 ? errno : 0;
 }
 
-static int StatVolume(void) {
+static int StatVolumeForEver(void) {
     struct statfs totals;
-    return statfs("card", &totals) ? errno : 0;
+    int root = open("card", O_PATH);
+
+    while (!fstatfs(root, &totals)) usleep(1000);
+    return errno;
 }
 
 static int MountPatiently(void) {
@@ -207,7 +215,7 @@ static void StopLoop(void) {
     Format(&disk, "loop");
     CHECK(!Mount(PATIENT, 0));
     pid_t looping = AwaitStuck(Start(OpenFile), false);
-    pid_t waiting = AwaitStuck(Start(StatVolume), true);
+    pid_t waiting = AwaitStuck(Start(StatVolumeForEver), true);
     CHECK(!kill(waiting, SIGKILL) && Finish(waiting) == -SIGKILL);
     bool busy = umount2("card", MNT_FORCE);
     printf(" open %s failed", strerrorname_np(Finish(looping)));
@@ -219,6 +227,20 @@ static void KillMount(void) {
     pid_t looping = AwaitStuck(Start(MountPatiently), false);
     CHECK(!kill(looping, SIGKILL) && Finish(looping) == -SIGKILL);
     printf(" mount killed unmounted");
+}
+
+static bool DropsInodes(int fd) {
+    return write(fd, "2", 1) == 1;
+}
+
+// Whoever frees memory does not wait for the driver.
+static void Reclaim(void) {
+    CHECK(!Mount(PATIENT, 0) && !access("card/file", F_OK));
+    CHECK(Uses("/proc/sys/vm/drop_caches", O_WRONLY, DropsInodes));
+    pid_t waiting = AwaitStuck(Start(StatVolumeForEver), true);
+    bool busy = umount2("card", MNT_FORCE);
+    printf(" statfs %s failed", strerrorname_np(Finish(waiting)));
+    if (busy) Unmount();
 }
 
 static void ResizeDevice(const char* backing, off_t size) {
@@ -280,6 +302,8 @@ int main(int argc, char** argv) {
             KillMount();
         } else if (!strcmp(*fault, "lose_device")) {
             LoseDevice(argv[2]);
+        } else if (!strcmp(*fault, "loop_in_reclaim")) {
+            Reclaim();
         } else if (!strcmp(*fault, "options")) {
             TryOptions();
         } else {

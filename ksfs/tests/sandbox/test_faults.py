@@ -35,6 +35,7 @@ OUTCOMES = {
     **failing("open", "bad indirect call", "call_null call_wrong_type call_past_table"),
     **failing("open", "abort", "abort"),
     **failing("open", "stopped by umount -f", "stop_loop"),
+    **failing("statfs", "stopped by umount -f", "loop_in_reclaim"),
     **failing("mount", "abort", "abort_in_start"),
     **failing("fsync", "abort", "abort_in_writeback"),
     "abort_in_forget": r"none 0 failed \[.*failed: abort.*",
