@@ -185,8 +185,9 @@ class Body:
         block = item(self._blocks[::-1], depth, "label")
         if block.kind == "loop" or not block.result:
             return f"goto {block.label};"
-        target = self._slot(block.height, block.result)
-        return f"{{ {target} = {self._peek(block.result)}; goto {block.label}; }}"
+        target, value = self._slot(block.height, block.result), self._peek(block.result)
+        move = "" if target == value else f"{target} = {value}; "
+        return f"{{ {move}goto {block.label}; }}"
 
     def _branch_if(self) -> None:
         self._emit(f"if ({self._pop(I32)}) {self._jump(self._reader.number())}")

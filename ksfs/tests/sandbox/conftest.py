@@ -11,7 +11,7 @@ from tools.arch import ARM64, X86_64
 from tools.guest import qemu
 from tools.guest.config import Guest
 from tools.guest.kernel_choice import KernelChoice
-from tools.process import run
+from tools.process import DevError, run
 
 _HERE = Path(__file__).parent
 _KERNELS = {
@@ -44,14 +44,17 @@ class Machine:
         guest = replace(
             self._guest,
             command=["sh", "-ec", f"cd /mnt; {script}"],
-            modules=ksfs_modules.build(self._guest, drivers),
             cpus=cpus,
             timeout=timeout,
             needs=[paths.cache_dir()],
         )
         output = bytearray()
         try:
+            guest = replace(guest, modules=ksfs_modules.build(guest, drivers))
             status = qemu.run(guest, stdout=output.extend, stderr=output.extend)
+        except DevError as error:
+            output += error.output.encode()
+            raise
         finally:
             text = output.decode(errors="replace")
             print(text)
