@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Where a file's data is: asking the driver, checking its answer and keeping it. */
 
+#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
@@ -171,6 +172,7 @@ static int ksfs_ask(struct inode *inode, u32 opcode, u64 pos, u64 length, struct
 		.out_size = sizeof(*out),
 		.out_varies = true,
 		.must_run = true,
+		.spent = &ki->spent,
 	};
 	int ret = ksfs_request(sb, &request);
 	u32 i;
@@ -216,12 +218,23 @@ int ksfs_map(struct inode *inode, u64 pos, struct ksfs_extent *extent)
 	return 0;
 }
 
+/* A walk over a file's extents has one budget, however many requests the driver makes it take. */
+int ksfs_check_walk(struct inode *inode, s64 spent_before)
+{
+	cond_resched();
+	if (ksfs_inode(inode)->spent - spent_before > ksfs_budget(ksfs_mount(inode->i_sb)))
+		return ksfs_fail(inode->i_sb, "over budget in the extents of node %lu",
+				 inode->i_ino);
+	return 0;
+}
+
 /* Gives blocks to the range. If that reaches past ki->size, the caller holds i_rwsem. */
 int ksfs_allocate(struct inode *inode, u64 pos, u64 length)
 {
 	struct ksfs_inode *ki = ksfs_inode(inode);
 	struct ksfs_extent extent;
 	u64 end = pos + length;
+	s64 spent = ki->spent;
 
 	lockdep_assert_held(&ki->map_lock);
 	while (end <= ki->size) {
@@ -235,6 +248,10 @@ int ksfs_allocate(struct inode *inode, u64 pos, u64 length)
 		pos = ksfs_extent_end(&extent);
 		if (pos >= end)
 			return 0;
+		/* Writeback asks only for holes, and does not get here. */
+		err = fatal_signal_pending(current) ? -EINTR : ksfs_check_walk(inode, spent);
+		if (err)
+			return err;
 	}
 	/* The driver fills whole clusters, and may fill some before it fails. */
 	if (ki->has_holes || ki->indirect)

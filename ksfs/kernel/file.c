@@ -63,7 +63,7 @@ static int ksfs_set_size(struct inode *inode, u64 size)
 int ksfs_resize(struct inode *inode, loff_t size)
 {
 	struct address_space *mapping = inode->i_mapping;
-	loff_t first = round_down(size, PAGE_SIZE);
+	loff_t first = round_down(size, PAGE_SIZE), before = inode->i_size;
 	int err = 0;
 
 	inode_dio_wait(inode);
@@ -78,8 +78,10 @@ int ksfs_resize(struct inode *inode, loff_t size)
 			truncate_inode_pages(mapping, first);
 	}
 	err = err ?: ksfs_set_size(inode, size);
-	if (!err)
+	if (!err) {
+		pagecache_isize_extended(inode, before, size);
 		truncate_pagecache(inode, size);
+	}
 	filemap_invalidate_unlock(mapping);
 	return err;
 }
@@ -118,18 +120,21 @@ static int ksfs_write_end(struct file *file, struct address_space *mapping, loff
 {
 	struct folio *folio = ksfs_aop_folio(page);
 	struct inode *inode = mapping->host;
+	loff_t before = inode->i_size;
 
 	if (copied == PAGE_SIZE)
 		folio_mark_uptodate(folio);
 	if (!folio_test_uptodate(folio))
 		copied = 0;
 	if (copied) {
-		if (pos + copied > inode->i_size)
+		if (pos + copied > before)
 			i_size_write(inode, pos + copied);
 		folio_mark_dirty(folio);
 	}
 	folio_unlock(folio);
 	folio_put(folio);
+	if (copied && pos > before)
+		pagecache_isize_extended(inode, before, pos);
 	return copied;
 }
 
@@ -196,8 +201,12 @@ static long ksfs_fallocate(struct file *file, int mode, loff_t pos, loff_t lengt
 		length = min_t(loff_t, end - pos, KSFS_MAX_ALLOCATION);
 		err = fatal_signal_pending(current) ? -EINTR : ksfs_reserve(inode, pos, length);
 	}
-	if (!err && end > inode->i_size)
+	if (!err && end > inode->i_size) {
+		loff_t before = inode->i_size;
+
 		i_size_write(inode, end);
+		pagecache_isize_extended(inode, before, end);
+	}
 	ksfs_trim(inode);
 	inode_unlock(inode);
 	return err;

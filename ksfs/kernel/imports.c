@@ -12,8 +12,13 @@
 #define KSFS_MAX_DIRTIED	SZ_16M
 #define KSFS_MAX_LOG_LINE	200
 
-/* Waiting takes no CPU time, so without a charge a loop of reads would not end. */
-#define KSFS_WAIT_CHARGE	(250 * NSEC_PER_USEC)
+/*
+ * Waiting takes no CPU time, so it is charged what a good card takes. The true
+ * time would let a busy card put an honest driver over its budget.
+ */
+#define KSFS_READ_CHARGE	(250 * NSEC_PER_USEC)
+#define KSFS_FLUSH_CHARGE	(20 * NSEC_PER_MSEC)
+#define KSFS_WRITE_CHARGE_PER_BYTE 30
 
 /* As WASM_RANGE(). */
 static void *ksfs_range(struct ksfs_vm *vm, u32 address, u32 length, const char *function)
@@ -30,10 +35,26 @@ static bool ksfs_spend(struct ksfs_vm *vm, size_t bytes)
 	return vm->fuel >= 0 || ksfs_vm_yield(vm, "device I/O");
 }
 
-static void ksfs_charge_wait(struct ksfs_mount *mount)
+static void ksfs_charge_wait(struct ksfs_mount *mount, s64 nanoseconds)
 {
-	mount->deadline -= KSFS_WAIT_CHARGE;
+	mount->deadline -= nanoseconds;
 	mount->vm.fuel = 0;
+}
+
+/* An error is reported once, to whoever asks first, so it must fail the mount. */
+int ksfs_flush_device(struct super_block *sb)
+{
+	if (!ksfs_mount(sb)->read_only &&
+	    (sync_blockdev(sb->s_bdev) || blkdev_issue_flush(sb->s_bdev)))
+		return ksfs_fail(sb, "the device cannot be written");
+	return 0;
+}
+
+static int ksfs_flush_for_driver(struct ksfs_mount *mount)
+{
+	ksfs_charge_wait(mount, KSFS_FLUSH_CHARGE + mount->dirtied * KSFS_WRITE_CHARGE_PER_BYTE);
+	mount->dirtied = 0;
+	return ksfs_flush_device(mount->sb);
 }
 
 /* Returns the block at @offset, up to date. The driver is about to want @length bytes. */
@@ -48,7 +69,7 @@ static struct buffer_head *ksfs_read_block(struct ksfs_mount *mount, u64 offset,
 	if (!bh || buffer_uptodate(bh))
 		return bh;
 
-	ksfs_charge_wait(mount);
+	ksfs_charge_wait(mount, KSFS_READ_CHARGE);
 	end = offset + clamp_t(u32, length, KSFS_MIN_READAHEAD, KSFS_MAX_READAHEAD);
 	end = min(end, mount->device_size);
 	blk_start_plug(&plug);
@@ -94,10 +115,7 @@ static int ksfs_write_part(struct ksfs_mount *mount, const void *data, u32 part,
 	brelse(bh);
 
 	/* Not balance_dirty_pages(): it could wait for writeback that needs the driver. */
-	if (mount->dirtied < KSFS_MAX_DIRTIED)
-		return 0;
-	mount->dirtied = 0;
-	return sync_blockdev(sb->s_bdev) ? -EIO : 0;
+	return mount->dirtied < KSFS_MAX_DIRTIED ? 0 : ksfs_flush_for_driver(mount);
 }
 
 static int ksfs_device_io(struct ksfs_vm *vm, int direction, u32 address, u32 length, u64 offset)
@@ -108,7 +126,7 @@ static int ksfs_device_io(struct ksfs_vm *vm, int direction, u32 address, u32 le
 
 	if (!data || offset > mount->device_size || length > mount->device_size - offset)
 		return -EIO;
-	if (direction == WRITE && mount->read_only)
+	if (direction == WRITE && mount->refuses_writes)
 		return -EROFS;
 	while (length) {
 		u32 part = min_t(u32, length, block_size - (offset & (block_size - 1)));
@@ -139,19 +157,9 @@ u32 ksfs_import_write(struct ksfs_vm *vm, u32 address, u32 length, u64 offset)
 }
 EXPORT_SYMBOL_GPL(ksfs_import_write);
 
-int ksfs_flush_device(struct super_block *sb)
-{
-	if (ksfs_mount(sb)->read_only)
-		return 0;
-	return sync_blockdev(sb->s_bdev) ?: blkdev_issue_flush(sb->s_bdev);
-}
-
 u32 ksfs_import_flush(struct ksfs_vm *vm)
 {
-	struct ksfs_mount *mount = ksfs_vm_mount(vm);
-
-	ksfs_charge_wait(mount);
-	return ksfs_flush_device(mount->sb) ? -EIO : 0;
+	return ksfs_flush_for_driver(ksfs_vm_mount(vm));
 }
 EXPORT_SYMBOL_GPL(ksfs_import_flush);
 

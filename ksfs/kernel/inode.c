@@ -336,7 +336,8 @@ void ksfs_evict_inode(struct inode *inode)
 	atomic_inc(&ksfs_mount(sb)->evictions);
 	if (!lookups)
 		return;
-	if (!inode->i_nlink)
+	/* At once if that frees blocks, which the caller of unlink() may want next. */
+	if (!inode->i_nlink && !(current->flags & PF_MEMALLOC))
 		ksfs_forget(sb, inode->i_ino, lookups);
 	else if (sb->s_flags & SB_ACTIVE)
 		ksfs_forget_later(ksfs_mount(sb), inode->i_ino, lookups);

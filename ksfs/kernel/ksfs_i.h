@@ -54,10 +54,14 @@ struct ksfs_mount {
 	struct page **pages;
 	unsigned long nr_pages;
 	u32 buffer;
+	/* Also after a remount. */
+	bool refuses_writes;
 	u64 unique;
 	/* The thread's CPU time at which the request is over its budget. */
 	s64 deadline;
-	/* Bytes that the request has left dirty in the device's cache. */
+	/* What the last request used of its budget. */
+	s64 spent;
+	/* Bytes that the driver has dirtied in the device's cache since we last wrote it. */
 	size_t dirtied;
 	struct ratelimit_state log_limit;
 
@@ -95,6 +99,8 @@ struct ksfs_inode {
 	bool has_holes;
 	bool indirect;
 	bool valid_known;
+	/* The driver's time in all requests for extents. */
+	s64 spent;
 	/* The driver's, which is ahead of i_size during a write. */
 	u64 size;
 	/*
@@ -127,6 +133,11 @@ static inline bool ksfs_failed(const struct super_block *sb)
 	return unlikely(READ_ONCE(ksfs_mount(sb)->failed));
 }
 
+static inline s64 ksfs_budget(const struct ksfs_mount *mount)
+{
+	return (s64)mount->options.budget_seconds * NSEC_PER_SEC;
+}
+
 /* drivers.c */
 struct ksfs_driver *ksfs_get_driver(const char *name);
 void ksfs_put_driver(struct ksfs_driver *driver);
@@ -155,6 +166,8 @@ struct ksfs_request {
 	bool out_varies;
 	/* A fatal signal does not end the wait for the driver. */
 	bool must_run;
+	/* If not NULL, the driver's time is added to it. */
+	s64 *spent;
 };
 
 int ksfs_request(struct super_block *sb, const struct ksfs_request *request);
@@ -173,6 +186,7 @@ static inline sector_t ksfs_sector(const struct ksfs_extent *extent, u64 pos)
 
 int ksfs_map(struct inode *inode, u64 pos, struct ksfs_extent *extent);
 int ksfs_allocate(struct inode *inode, u64 pos, u64 length);
+int ksfs_check_walk(struct inode *inode, s64 spent_before);
 void ksfs_forget_extents(struct inode *inode);
 
 /* read.c */

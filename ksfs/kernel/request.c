@@ -113,6 +113,8 @@ int ksfs_request(struct super_block *sb, const struct ksfs_request *request)
 	ret = ksfs_failed(sb) ? -EIO : ksfs_put_request(mount, request);
 	if (!ret) {
 		ksfs_vm_run(mount, mount->driver->handle);
+		if (request->spent)
+			*request->spent += mount->spent;
 		ret = ksfs_failed(sb) ? -EIO : ksfs_get_reply(mount, request);
 	}
 	mutex_unlock(&mount->lock);

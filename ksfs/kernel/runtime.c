@@ -161,9 +161,9 @@ static void ksfs_vm_call(struct work_struct *work)
 
 	mount->vm.stack_limit = current_stack_pointer - KSFS_DRIVER_STACK;
 	mount->vm.fuel = KSFS_STEPS_PER_YIELD;
-	mount->deadline = ksfs_cpu_time() + (s64)mount->options.budget_seconds * NSEC_PER_SEC;
-	mount->dirtied = 0;
+	mount->deadline = ksfs_cpu_time() + ksfs_budget(mount);
 	call->result = call->function(&mount->vm, 0);
+	mount->spent = ksfs_budget(mount) - (mount->deadline - ksfs_cpu_time());
 	memalloc_nofs_restore(flags);
 }
 

@@ -79,7 +79,8 @@ static void ksfs_put_super(struct super_block *sb)
 	flush_work(&ksfs_mount(sb)->forget_work);
 	cancel_delayed_work_sync(&ksfs_mount(sb)->sync_work);
 	err = ksfs_notify(sb, FUSE_DESTROY, FUSE_ROOT_ID) ?: ksfs_flush_device(sb);
-	if (err)
+	/* A driver that was started writable may still try to write. */
+	if (err && !sb_rdonly(sb))
 		ksfs_fail(sb, "error %d while unmounting", err);
 }
 
@@ -117,6 +118,13 @@ static int ksfs_set_block_size(struct super_block *sb, u32 size)
 	return 0;
 }
 
+static void ksfs_refuse_writes(struct ksfs_mount *mount, bool refuse)
+{
+	mutex_lock(&mount->lock);
+	mount->refuses_writes = refuse;
+	mutex_unlock(&mount->lock);
+}
+
 static int ksfs_mount_volume(struct super_block *sb)
 {
 	struct ksfs_mount *mount = ksfs_mount(sb);
@@ -143,6 +151,7 @@ static int ksfs_mount_volume(struct super_block *sb)
 	if (out.flags & KSFS_MOUNT_READ_ONLY && !mount->read_only) {
 		pr_warn("ksfs (%s): the driver mounts the volume read-only\n", sb->s_id);
 		mount->read_only = true;
+		ksfs_refuse_writes(mount, true);
 		sb->s_flags |= SB_RDONLY;
 	}
 	if (out.flags & KSFS_MOUNT_FOLDS_CASE)
@@ -176,6 +185,7 @@ static int ksfs_fill_super(struct super_block *sb, struct fs_context *fc)
 	mount->sb = sb;
 	mount->options = *(struct ksfs_options *)fc->fs_private;
 	mount->read_only = sb_rdonly(sb);
+	mount->refuses_writes = mount->read_only;
 	mutex_init(&mount->lock);
 	mutex_init(&mount->flush_lock);
 	ratelimit_default_init(&mount->log_limit);
@@ -229,13 +239,21 @@ static int ksfs_reconfigure(struct fs_context *fc)
 {
 	struct super_block *sb = fc->root->d_sb;
 	struct ksfs_mount *mount = ksfs_mount(sb);
+	bool read_only = (fc->sb_flags_mask & SB_RDONLY ? fc->sb_flags : sb->s_flags) & SB_RDONLY;
+	int err;
 
 	if (memcmp(fc->fs_private, &mount->options, sizeof(mount->options)))
 		return invalfc(fc, "a remount cannot change options");
-	if (mount->read_only && fc->sb_flags_mask & ~fc->sb_flags & SB_RDONLY)
+	if (mount->read_only && !read_only)
 		return -EROFS;
+	err = sync_filesystem(sb);
 	/* A failed mount must still go read-only, as at shutdown. */
-	return ksfs_failed(sb) ? 0 : sync_filesystem(sb);
+	if (err && !ksfs_failed(sb))
+		return err;
+	ksfs_refuse_writes(mount, read_only);
+	/* What the driver wrote since the sync. */
+	ksfs_flush_device(sb);
+	return 0;
 }
 
 static void ksfs_free_context(struct fs_context *fc)

@@ -45,11 +45,12 @@ static int ksfs_zero_up_to(struct inode *inode, u64 end)
 	struct super_block *sb = inode->i_sb;
 	/* A true file has each block once at most, and a hole between two of them. */
 	s64 allowance = 2 * (ksfs_mount(sb)->device_size + sb->s_blocksize);
+	s64 spent = ki->spent;
 
 	while (ki->valid < end) {
 		u64 pos = ki->valid, length;
 		struct ksfs_extent extent;
-		int err = ksfs_map(inode, pos, &extent);
+		int err = ksfs_check_walk(inode, spent) ?: ksfs_map(inode, pos, &extent);
 
 		if (err)
 			return err;
@@ -73,7 +74,6 @@ static int ksfs_zero_up_to(struct inode *inode, u64 end)
 		if (allowance < 0)
 			return ksfs_fail(sb, "node %lu is larger than the device", inode->i_ino);
 		ki->valid += length;
-		cond_resched();
 	}
 	return 0;
 }
@@ -99,6 +99,32 @@ static int ksfs_write_indirect(struct inode *inode, struct folio *folio, size_t 
 	return 0;
 }
 
+/*
+ * A store can reach a hole of a mapped folio without a fault, just as the file
+ * grows over it. If there is no space for that, only this folio is lost.
+ */
+static int ksfs_fill_holes(struct inode *inode, struct folio *folio, size_t size)
+{
+	size_t done, length;
+
+	for (done = 0; done < size; done += length) {
+		u64 pos = folio_pos(folio) + done;
+		struct ksfs_extent extent;
+		int err = ksfs_map(inode, pos, &extent);
+
+		if (err)
+			return err;
+		length = min_t(u64, size - done, ksfs_extent_end(&extent) - pos);
+		if (extent.type == KSFS_EXTENT_HOLE &&
+		    memchr_inv(folio_address(folio) + done, 0, length)) {
+			err = ksfs_allocate(inode, pos, length);
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
 /* For a folio that is not in one run of blocks. */
 static int ksfs_write_pieces(struct inode *inode, struct folio *folio, size_t size)
 {
@@ -112,18 +138,11 @@ static int ksfs_write_pieces(struct inode *inode, struct folio *folio, size_t si
 
 		if (err)
 			return err;
-		length = min_t(u64, size - done, ksfs_extent_end(&extent) - pos);
-		if (extent.type == KSFS_EXTENT_HOLE) {
-			/* A mapped folio stays writable when the file grows into it. */
-			if (!memchr_inv(folio_address(folio) + done, 0, length))
-				continue;
-			err = ksfs_allocate(inode, pos, length) ?: ksfs_map(inode, pos, &extent);
-			if (err)
-				return err;
-			length = min_t(u64, length, ksfs_extent_end(&extent) - pos);
-		}
-		if (extent.type != KSFS_EXTENT_DATA)
+		if (extent.type == KSFS_EXTENT_INDIRECT)
 			return ksfs_fail(sb, "node %lu changed by itself", inode->i_ino);
+		length = min_t(u64, size - done, ksfs_extent_end(&extent) - pos);
+		if (extent.type == KSFS_EXTENT_HOLE)
+			continue;
 		err = ksfs_transfer(sb, REQ_OP_WRITE, ksfs_sector(&extent, pos), folio, done,
 				    round_up(length, sb->s_blocksize));
 		if (ksfs_written(sb, err))
@@ -189,13 +208,14 @@ static int ksfs_write_locked(struct bio **bio, struct folio *folio, size_t size,
 	err = ksfs_zero_up_to(inode, pos);
 	if (err)
 		return err;
-	/* First, so that the driver zeroes what it gives to a hole of this folio. */
-	ki->valid = max(ki->valid, pos + length);
-	if (in_one_run) {
+	if (in_one_run)
 		ksfs_queue_write(bio, folio, length, ksfs_sector(&extent, pos), wbc);
-		return 1;
-	}
-	return ksfs_written(inode->i_sb, ksfs_write_pieces(inode, folio, size));
+	else
+		err = ksfs_fill_holes(inode, folio, size) ?: ksfs_write_pieces(inode, folio, size);
+	if (err)
+		return err;
+	ki->valid = max(ki->valid, pos + length);
+	return in_one_run;
 }
 
 static int ksfs_write_folio(struct ksfs_aop_page *page, struct writeback_control *wbc, void *bio)

@@ -9,7 +9,7 @@
 #include "ksfs_abi.h"
 #include "volume.h"
 
-enum { kEio = 5, kEnoent = 2, kErofs = 30, kEopnotsupp = 95, kRestart = 512 };
+enum { kEio = 5, kEnoent = 2, kEnospc = 28, kErofs = 30, kEopnotsupp = 95, kRestart = 512 };
 enum { kRoot = 1, kFile, kSmall, kLink, kDir, kNew, kNodes };
 enum { kTypeDir = 0040000, kTypeFile = 0100000, kTypeLink = 0120000 };
 
@@ -124,6 +124,7 @@ static void Misbehave(void) {
     if (Fault("call_wrong_type")) function();
     function = (void (*)(void))0x7fffffff;
     if (Fault("call_past_table")) function();
+    if (Fault("lose_metadata")) ksfs_flush();
     if (Fault("abort")) __builtin_trap();
     if (Fault("exhaust_memory")) ExhaustMemory();
 }
@@ -235,6 +236,26 @@ static void FalsifyExtents(struct ksfs_map_out* out) {
     }
 }
 
+// From VOLUME_TROUBLE on, one block for each request, which takes a third of a second's budget.
+static void Dawdle(const struct ksfs_map_in* in, struct ksfs_extent* last) {
+    last->length = VOLUME_TROUBLE - last->offset;
+    if (in->offset < VOLUME_TROUBLE) return;
+    last->offset = in->offset - in->offset % VOLUME_BLOCK;
+    last->length = VOLUME_BLOCK;
+    last->device_offset += last->offset - VOLUME_SPLIT;
+    for (int i = 0; i < 16; i++) ksfs_flush();
+}
+
+// From VOLUME_TROUBLE on, a hole that cannot be filled.
+static int MapFullVolume(const struct ksfs_map_in* in, struct ksfs_map_out* out) {
+    if (buffer.in.opcode == KSFS_ALLOCATE) return -kEnospc;
+    out->valid = volume.valid;
+    out->extents[0] = in->offset < VOLUME_TROUBLE
+                              ? (struct ksfs_extent){0, VOLUME_TROUBLE, VOLUME_SECOND, 1, 0}
+                              : (struct ksfs_extent){VOLUME_TROUBLE, VOLUME_LAP, 0, 2, 0};
+    return offsetof(struct ksfs_map_out, extents[1]);
+}
+
 static int Map(const struct ksfs_map_in* in, struct ksfs_map_out* out) {
     bool allocates = buffer.in.opcode == KSFS_ALLOCATE;
     struct ksfs_extent* extent = out->extents;
@@ -243,6 +264,7 @@ static int Map(const struct ksfs_map_in* in, struct ksfs_map_out* out) {
     extent->type = KSFS_EXTENT_INDIRECT;
     if (buffer.in.nodeid == kSmall) return offsetof(struct ksfs_map_out, extents[1]);
 
+    if (Fault("no_space")) return MapFullVolume(in, out);
     if (allocates && in->offset + in->length > volume.size) volume.size = in->offset + in->length;
     out->valid = volume.valid;
     out->count = 0;
@@ -253,6 +275,7 @@ static int Map(const struct ksfs_map_in* in, struct ksfs_map_out* out) {
     uint64_t lap = in->offset < VOLUME_SPLIT ? 0 : (in->offset - VOLUME_SPLIT) / VOLUME_LAP;
     extent[out->count++] =
             (struct ksfs_extent){VOLUME_SPLIT + lap * VOLUME_LAP, VOLUME_LAP, VOLUME_SECOND, 1, 0};
+    if (Fault("slow_extents")) Dawdle(in, &extent[out->count - 1]);
     FalsifyExtents(out);
     if (allocates && Fault("allocate_hole")) {
         extent->type = KSFS_EXTENT_HOLE;
@@ -324,7 +347,7 @@ static int Handle(void* in, void* out) {
             return 0;
         case FUSE_FSYNC:
         case FUSE_SYNCFS:
-            return Save() == -kEio ? -kEio : 0;
+            return Save();
         default:
             return -kEopnotsupp;
     }

@@ -261,6 +261,45 @@ static void LoseDevice(const char* backing) {
     ResizeDevice(backing, disk.size);
 }
 
+// The driver flushes, and keeps quiet about the error. The backing file's tmpfs is full.
+static void LoseMetadata(void) {
+    CHECK(!Mount(QUICK, 0) && !madvise(disk.bytes, 4096, MADV_REMOVE));
+    int filler = open("filler", O_WRONLY | O_CREAT, 0666);
+    CHECK(write(filler, "x", 1) == 1 && !close(filler));
+    printf(" open %s", strerrorname_np(OpenFile()));
+    CHECK(!unlink("filler"));
+    printf(" %s", State());
+    Unmount();
+}
+
+static int StoreInNewHole(void) {
+    volatile char* bytes = mmap(NULL, kAppendAt, PROT_WRITE, MAP_SHARED, file, 0);
+
+    CHECK(bytes != MAP_FAILED && !ftruncate(file, VOLUME_TROUBLE));
+    bytes[VOLUME_TROUBLE - 1] = 1;
+    CHECK(!ftruncate(file, kAppendAt));
+    bytes[VOLUME_TROUBLE] = 1;
+    return 0;
+}
+
+// The app gets the error, and not writeback.
+static void FillVolume(void) {
+    CHECK(!Mount(QUICK, 0) && (file = open("card/file", O_RDWR)) >= 0);
+    printf(" store %s", Finish(Start(StoreInNewHole)) == -SIGBUS ? "SIGBUS" : "0");
+    printf(" %s", fsync(file) ? "lost" : State());
+    Unmount();
+}
+
+static void Remount(void) {
+    CHECK(!Mount(QUICK, 0) && !Mount("", MS_REMOUNT | MS_RDONLY));
+    // The driver answers with what its write gave.
+    printf(" fsync %s", strerrorname_np(fsync(file = open("card", O_RDONLY)) ? errno : 0));
+    CHECK(!Mount("", MS_REMOUNT) && !fsync(file) && !close(file));
+    file = -1;
+    printf(" %s", State());
+    Unmount();
+}
+
 static void TryOptions(void) {
     static const char* const kBad[] = {"", "driver=faulty,fmask=1000", "driver=faulty,uid=x",
                                        "driver=faulty,budget=0", "driver=faulty,memory=4096"};
@@ -304,6 +343,12 @@ int main(int argc, char** argv) {
             LoseDevice(argv[2]);
         } else if (!strcmp(*fault, "loop_in_reclaim")) {
             Reclaim();
+        } else if (!strcmp(*fault, "lose_metadata")) {
+            LoseMetadata();
+        } else if (!strcmp(*fault, "no_space")) {
+            FillVolume();
+        } else if (!strcmp(*fault, "remount")) {
+            Remount();
         } else if (!strcmp(*fault, "options")) {
             TryOptions();
         } else {

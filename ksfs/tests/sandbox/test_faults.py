@@ -22,6 +22,9 @@ OUTCOMES = {
     "options": r"write EROFS alive",
     "log_control_codes": r"none 0 alive \[faulty says: a\?b\?\[2J%s\]",
     **failing("fsync", "the device cannot be written", "lose_device"),
+    **failing("open", "the device cannot be written", "lose_metadata"),
+    "no_space": "store SIGBUS alive",
+    "remount": "fsync EROFS alive",
     # The code.
     **failing(
         "open",
@@ -30,6 +33,7 @@ OUTCOMES = {
         "fill_wrapping read_into_past_end write_from_wrapping log_past_end",
     ),
     **failing("open", "over budget", "loop endless_calls endless_reads endless_flushes"),
+    **failing("fsync", "over budget in the extents", "slow_extents"),
     **failing("open", "stack overflow", "recursion thin_recursion wide_recursion"),
     **failing("open", "division", "divide_by_zero remainder_by_zero divide_overflow"),
     **failing("open", "bad indirect call", "call_null call_wrong_type call_past_table"),
@@ -103,7 +107,8 @@ def outcomes(machine):
     source = Path(__file__).with_name("faulty_driver.c")
     run([*clang, "-Wl,--no-entry,--stack-first", source, "-o", wasm])
     disks = "$(losetup -f --show a) a $(losetup -f --show b) b"
-    script = f"truncate -s 128K a b; {machine.compile('run_faults')} {disks} {' '.join(OUTCOMES)}"
+    script = "mount -t tmpfs -o size=256K disks /mnt; cd /mnt; truncate -s 128K a b; "
+    script += f"{machine.compile('run_faults')} {disks} {' '.join(OUTCOMES)}"
     return dict(line.split(" ", 1) for line in machine.run(script, {"faulty": wasm}))
 
 

@@ -26,10 +26,11 @@ def make_image(machine, driver, old_byte=b"\0", options=()):
 @pytest.mark.parametrize("cluster_size", ["512", "16384"])
 def test_races_leak_no_blocks(machine, driver, cluster_size):
     image = make_image(machine, driver, b"?", ["-c", cluster_size])
-    mount = f"mount -t ksfs -o loop,driver={driver} image card"
+    mount = f"mount -t ksfs -o driver={driver} $device card"
     races = f"{machine.compile('run_races')} card"
-    script = f"cp {image} image; mkdir card; {mount}; {races} 500; md5sum card/[ab]; umount card"
-    sums = machine.run(f"{script}; {mount}; md5sum card/[ab]; umount card", cpus=2)
+    finish = "md5sum card/[ab]; umount card"
+    script = f"cp {image} image; mkdir card; device=$(losetup -f --show image)"
+    sums = machine.run(f"{script}; {mount}; {races} 500; {finish}; {mount}; {finish}", cpus=2)
     assert len(sums) == 4
     assert sums[:2] == sums[2:]
 

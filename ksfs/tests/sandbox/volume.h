@@ -12,6 +12,8 @@
 #define VOLUME_FIRST 4096
 #define VOLUME_SECOND 16384
 #define VOLUME_LAP 65536
+// Where some faults begin: past the end of "file" as it is formatted, and inside a page.
+#define VOLUME_TROUBLE 20992
 
 // At the start of the device.
 struct Volume {
