@@ -22,6 +22,8 @@ namespace {
 
 constexpr size_t kWorthIndexing = 32;
 constexpr size_t kScanBatch = size_t{32} * 1024;
+// A card under kSFS, which like FAT has no owners and ignores case.
+constexpr int kKsfsMagic = 0x6b534653;
 
 // O_NONBLOCK, in case a FIFO has taken a file's name.
 int SafeFlags(int flags) {
@@ -67,7 +69,8 @@ Result<LowerTree> LowerTree::Open(const std::string& path) {
         return ErrnoError() << "cannot use source " << path;
     }
     tree.stacked_ = fs.f_type == OVERLAYFS_SUPER_MAGIC || fs.f_type == FUSE_SUPER_MAGIC;
-    tree.is_fat_ = fs.f_type == MSDOS_SUPER_MAGIC || fs.f_type == EXFAT_SUPER_MAGIC;
+    tree.is_fat_ = fs.f_type == MSDOS_SUPER_MAGIC || fs.f_type == EXFAT_SUPER_MAGIC ||
+                   fs.f_type == kKsfsMagic;
     return tree;
 }
 
