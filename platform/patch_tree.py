@@ -64,6 +64,18 @@ _VOLUME_BASE = "model/VolumeBase.cpp"
 _HOOK = "SdcardfsExt({mPath, mInternalPath, mMountUserId, mType == Type::kEmulated})"
 _DUMPSTATE = "frameworks/native/cmds/dumpstate"
 _CTL = '"/system_ext/bin/sdcardctl"'
+_PUBLIC_VOLUME = "model/PublicVolume.cpp"
+# Each of these two ends in an "else", which takes in vold's own choice of file system.
+_KSFS_CHECK = """\
+const bool useKsfs = ksfs::Serves(mFsType);
+if (useKsfs) {
+    if (mFsType == "exfat" && exfat::Check(mDevPath)) return -EIO;
+} else"""
+_KSFS_MOUNT = """\
+if (useKsfs) {
+    const gid_t gid = isVisible ? AID_MEDIA_RW : AID_EXTERNAL_STORAGE;
+    if (!ksfs::Mount(mDevPath, mRawPath, mFsType, gid)) return -EIO;
+} else"""
 # Came with the libelf that needs libzstd.
 _ZSTD = "elfutils_transitive_defaults"
 
@@ -76,6 +88,16 @@ CHANGES = {
             Insertion(_VOLUME_BASE, r'include "Utils\.h"', '#include "SdcardfsExt.h"'),
             Insertion(_VOLUME_BASE, r"= doMount\(", f"if (res == OK) {_HOOK}.start();", after=True),
             Insertion(_VOLUME_BASE, r"= doUnmount\(", f"{_HOOK}.stop(KillProcessesUsingPath);"),
+        ),
+    ),
+    # Made only when named.
+    "ksfs": Change(
+        "system/vold",
+        {"Ksfs.h": "vold/Ksfs.h"},
+        (
+            Insertion(_PUBLIC_VOLUME, r'include "Utils\.h"', '#include "Ksfs.h"'),
+            Insertion(_PUBLIC_VOLUME, r'^ *if \(mFsType == "vfat" && ', _KSFS_CHECK),
+            Insertion(_PUBLIC_VOLUME, r'^ *if \(mFsType == "vfat"\)', _KSFS_MOUNT),
         ),
     ),
     "bpfloader": Change(

@@ -175,3 +175,20 @@ def test_dumpstate_runs_the_doctor(top):
     assert '{"/system_ext/bin/sdcardctl", "doctor"});' in source.read_text()
     assert patch("--revert", top).returncode == 0
     assert source.read_text() == original
+
+
+def test_ksfs_comes_before_volds_own_choices_and_only_when_named(top):
+    source = top / "system/vold/model/PublicVolume.cpp"
+    choices = ['if (mFsType == "vfat" && a) {', 'if (mFsType == "vfat") {']
+    original = "\n".join(['#include "Utils.h"', *choices, ""])
+    write(top, {source: original})
+    assert patch(top).returncode == 0
+    assert source.read_text() == original
+    without = contents(top)
+
+    assert patch(top, "ksfs").returncode == 0
+    lines = source.read_text().splitlines()
+    assert all(lines[lines.index(choice) - 1].startswith("} else ") for choice in choices)
+    assert (top / "system/vold/Ksfs.h").is_file()
+    assert patch("--revert", top, "ksfs").returncode == 0
+    assert contents(top) == without
