@@ -13,7 +13,14 @@ _GLUE = paths.ROOT / "ksfs/drivers"
 _ABI = paths.ROOT / "ksfs/include"
 _PACKAGES = ("clang-19", "libclang-rt-19-dev-wasm32", "lld-19", "wasi-libc")
 _CLANG = ("clang-19", "--target=wasm32-wasi", "-mcpu=mvp", "-mbulk-memory", "-msign-ext")
-_COMPILE = ("-O2", "-fno-strict-aliasing", "-D_GNU_SOURCE", "-DHAVE_CONFIG_H", "-include", "posix.h")
+_COMPILE = (
+    "-O2",
+    "-fno-strict-aliasing",
+    "-D_GNU_SOURCE",
+    "-DHAVE_CONFIG_H",
+    "-include",
+    "posix.h",
+)
 _GLUE_ONLY = ("-std=gnu23", "-Wall", "-Wextra", "-Werror")
 # With the stack first, overflowing it traps. The names of functions stay, for the kernel's log.
 _LINK = (
