@@ -8,9 +8,18 @@
 #include "runs.h"
 #include "volume.h"
 
+// libexfat would take every free cluster before it fails, and then give them all back. Counting
+// them reads the whole bitmap, so it is only worth it for a large step.
+static bool cannot_grow_to(const struct exfat_node* node, uint64_t size) {
+    if (size <= node->size) return false;
+    const uint32_t wanted = clusters_for(size) - clusters_for(node->size);
+    return wanted > volume.cmap.size / 64 && wanted > exfat_count_free_clusters(&volume);
+}
+
 int driver_resize(uint64_t id, uint64_t size) {
     struct exfat_node* node = node_of(id);
     if (size > (uint64_t)volume.cmap.size << cluster_bits()) return -EFBIG;
+    if (cannot_grow_to(node, size)) return -ENOSPC;
     int error = begin_update(node);
     if (error) return error;
     if (size < node->size) runs_drop(node);
