@@ -172,6 +172,7 @@ static int ksfs_ask(struct inode *inode, u32 opcode, u64 pos, u64 length, struct
 		.out_size = sizeof(*out),
 		.out_varies = true,
 		.must_run = true,
+		.resized = max(ki->size, pos + length) - ki->size,
 		.spent = &ki->spent,
 	};
 	int ret = ksfs_request(sb, &request);

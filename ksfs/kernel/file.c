@@ -37,6 +37,7 @@ static int ksfs_set_size(struct inode *inode, u64 size)
 		.out = &out,
 		.out_size = sizeof(out),
 		.must_run = true,
+		.resized = max(size, ki->size) - min(size, ki->size),
 	};
 	int ret;
 
@@ -146,7 +147,9 @@ static ssize_t ksfs_write_chunk(struct kiocb *iocb, struct iov_iter *from)
 	size_t length = min_t(size_t, count, KSFS_MAX_ALLOCATION);
 	ssize_t ret;
 
-	while ((ret = ksfs_reserve(inode, iocb->ki_pos, length)) == -ENOSPC && length > 1)
+	/* Not after a gap, which each try would allocate and free again. */
+	while ((ret = ksfs_reserve(inode, iocb->ki_pos, length)) == -ENOSPC && length > 1 &&
+	       iocb->ki_pos <= inode->i_size)
 		length /= 2;
 	if (ret)
 		return ret;

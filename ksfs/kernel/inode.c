@@ -184,7 +184,7 @@ struct inode *ksfs_iget_root(struct super_block *sb)
 	return ksfs_finish_inode(inode, ksfs_read_inode(inode, S_IFDIR));
 }
 
-static void ksfs_forget(struct super_block *sb, u64 nodeid, u64 lookups)
+static void ksfs_forget(struct super_block *sb, u64 nodeid, u64 lookups, u64 freed)
 {
 	struct fuse_forget_in in = { .nlookup = lookups };
 	struct ksfs_request request = {
@@ -192,6 +192,7 @@ static void ksfs_forget(struct super_block *sb, u64 nodeid, u64 lookups)
 		.nodeid = nodeid,
 		.in = { KSFS_ARG(in) },
 		.must_run = true,
+		.resized = freed,
 	};
 
 	ksfs_request(sb, &request);
@@ -201,6 +202,7 @@ struct ksfs_late_forget {
 	struct llist_node list;
 	u64 nodeid;
 	u64 lookups;
+	u64 freed;
 };
 
 void ksfs_forget_work(struct work_struct *work)
@@ -209,14 +211,14 @@ void ksfs_forget_work(struct work_struct *work)
 	struct ksfs_late_forget *forget, *next;
 
 	llist_for_each_entry_safe(forget, next, llist_del_all(&mount->forgets), list) {
-		ksfs_forget(mount->sb, forget->nodeid, forget->lookups);
+		ksfs_forget(mount->sb, forget->nodeid, forget->lookups, forget->freed);
 		kfree(forget);
 		cond_resched();
 	}
 }
 
 /* For reclaim, which one card's driver must not be able to stall. */
-static void ksfs_forget_later(struct ksfs_mount *mount, u64 nodeid, u64 lookups)
+static void ksfs_forget_later(struct ksfs_mount *mount, u64 nodeid, u64 lookups, u64 freed)
 {
 	struct ksfs_late_forget *forget = kmalloc(sizeof(*forget), GFP_NOFS | __GFP_NOWARN);
 
@@ -225,6 +227,7 @@ static void ksfs_forget_later(struct ksfs_mount *mount, u64 nodeid, u64 lookups)
 		return;
 	forget->nodeid = nodeid;
 	forget->lookups = lookups;
+	forget->freed = freed;
 	if (llist_add(&forget->list, &mount->forgets))
 		queue_work(system_unbound_wq, &mount->forget_work);
 }
@@ -252,7 +255,7 @@ struct inode *ksfs_iget(struct super_block *sb, struct ksfs_request *request, um
 
 	inode = iget_locked(sb, entry.nodeid);
 	if (!inode) {
-		ksfs_forget(sb, entry.nodeid, 1);
+		ksfs_forget(sb, entry.nodeid, 1, 0);
 		return ERR_PTR(-ENOMEM);
 	}
 	atomic64_inc(&ksfs_inode(inode)->lookups);
@@ -328,6 +331,7 @@ void ksfs_evict_inode(struct inode *inode)
 	struct ksfs_inode *ki = ksfs_inode(inode);
 	struct super_block *sb = inode->i_sb;
 	u64 lookups = atomic64_read(&ki->lookups);
+	u64 freed = inode->i_nlink ? 0 : ki->size;
 
 	/* This waits for the inode's I/O, so the driver is free to reuse its blocks. */
 	truncate_inode_pages_final(inode->i_mapping);
@@ -338,7 +342,7 @@ void ksfs_evict_inode(struct inode *inode)
 		return;
 	/* At once if that frees blocks, which the caller of unlink() may want next. */
 	if (!inode->i_nlink && !(current->flags & PF_MEMALLOC))
-		ksfs_forget(sb, inode->i_ino, lookups);
+		ksfs_forget(sb, inode->i_ino, lookups, freed);
 	else if (sb->s_flags & SB_ACTIVE)
-		ksfs_forget_later(ksfs_mount(sb), inode->i_ino, lookups);
+		ksfs_forget_later(ksfs_mount(sb), inode->i_ino, lookups, freed);
 }

@@ -147,7 +147,7 @@ extern struct workqueue_struct *ksfs_workqueue;
 __printf(2, 3) int ksfs_fail(struct super_block *sb, const char *format, ...);
 int ksfs_vm_create(struct ksfs_mount *mount);
 void ksfs_vm_destroy(struct ksfs_mount *mount);
-u32 ksfs_vm_run(struct ksfs_mount *mount, ksfs_export_t function);
+u32 ksfs_vm_run(struct ksfs_mount *mount, ksfs_export_t function, u64 resized);
 
 /* request.c */
 #define KSFS_ARG(object)	{ &(object), sizeof(object) }
@@ -166,6 +166,8 @@ struct ksfs_request {
 	bool out_varies;
 	/* A fatal signal does not end the wait for the driver. */
 	bool must_run;
+	/* Bytes that it allocates or frees, for which it gets more time. */
+	u64 resized;
 	/* If not NULL, the driver's time is added to it. */
 	s64 *spent;
 };

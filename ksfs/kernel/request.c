@@ -112,7 +112,7 @@ int ksfs_request(struct super_block *sb, const struct ksfs_request *request)
 
 	ret = ksfs_failed(sb) ? -EIO : ksfs_put_request(mount, request);
 	if (!ret) {
-		ksfs_vm_run(mount, mount->driver->handle);
+		ksfs_vm_run(mount, mount->driver->handle, request->resized);
 		if (request->spent)
 			*request->spent += mount->spent;
 		ret = ksfs_failed(sb) ? -EIO : ksfs_get_reply(mount, request);

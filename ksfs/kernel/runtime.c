@@ -11,6 +11,8 @@
 #include "ksfs_i.h"
 
 #define KSFS_STEPS_PER_YIELD	16384
+/* A request gets another budget for each so many bytes that it allocates or frees. */
+#define KSFS_BYTES_PER_BUDGET	(16ULL * SZ_1G)
 
 /*
  * The driver gets the same stack whoever calls it. The reserve is for the last
@@ -149,6 +151,7 @@ struct ksfs_call {
 	struct work_struct work;
 	struct ksfs_mount *mount;
 	ksfs_export_t function;
+	s64 budget;
 	u32 result;
 };
 
@@ -161,9 +164,9 @@ static void ksfs_vm_call(struct work_struct *work)
 
 	mount->vm.stack_limit = current_stack_pointer - KSFS_DRIVER_STACK;
 	mount->vm.fuel = KSFS_STEPS_PER_YIELD;
-	mount->deadline = ksfs_cpu_time() + ksfs_budget(mount);
+	mount->deadline = ksfs_cpu_time() + call->budget;
 	call->result = call->function(&mount->vm, 0);
-	mount->spent = ksfs_budget(mount) - (mount->deadline - ksfs_cpu_time());
+	mount->spent = call->budget - (mount->deadline - ksfs_cpu_time());
 	memalloc_nofs_restore(flags);
 }
 
@@ -171,10 +174,15 @@ static void ksfs_vm_call(struct work_struct *work)
  * Calls an export, on a worker's stack if this one is too full. The caller
  * holds mount->lock, and checks ksfs_failed() before and after.
  */
-u32 ksfs_vm_run(struct ksfs_mount *mount, ksfs_export_t function)
+u32 ksfs_vm_run(struct ksfs_mount *mount, ksfs_export_t function, u64 resized)
 {
 	unsigned long room = current_stack_pointer - (unsigned long)end_of_stack(current);
-	struct ksfs_call call = { .mount = mount, .function = function };
+	u64 extra = min(resized, mount->device_size) / KSFS_BYTES_PER_BUDGET;
+	struct ksfs_call call = {
+		.mount = mount,
+		.function = function,
+		.budget = ksfs_budget(mount) * (1 + min_t(u64, extra, U16_MAX)),
+	};
 
 	if (room >= KSFS_DRIVER_STACK + KSFS_STACK_RESERVE) {
 		ksfs_vm_call(&call.work);
@@ -194,7 +202,7 @@ int ksfs_vm_create(struct ksfs_mount *mount)
 	if (err)
 		return err;
 	mutex_lock(&mount->lock);
-	mount->buffer = ksfs_vm_run(mount, mount->driver->start);
+	mount->buffer = ksfs_vm_run(mount, mount->driver->start, 0);
 	mutex_unlock(&mount->lock);
 	/* The memory never shrinks, so one check will do. */
 	if (!IS_ALIGNED(mount->buffer, __alignof__(struct ksfs_buffer)) ||

@@ -287,6 +287,8 @@ static int Map(const struct ksfs_map_in* in, struct ksfs_map_out* out) {
 }
 
 static int SetAttr(const struct fuse_setattr_in* in, struct fuse_attr_out* out) {
+    // One and a half times a second's budget.
+    for (int i = 0; Fault("slow_resize") && in->valid & FATTR_SIZE && i < 75; i++) ksfs_flush();
     if (in->valid & FATTR_SIZE && !Fault("size_ignored")) {
         volume.size = in->size;
         if (volume.valid > in->size) volume.valid = in->size;

@@ -290,6 +290,18 @@ static void FillVolume(void) {
     Unmount();
 }
 
+// A large change has more time, but not on a small device.
+static void ResizeSlowly(const char* backing) {
+    ResizeDevice(backing, 16LL << 30);
+    CHECK(!Mount(QUICK, 0) && !truncate("card/file", 17LL << 30) && !truncate("card/file", 0));
+    Unmount();
+    ResizeDevice(backing, disk.size);
+    CHECK(!Mount(QUICK, 0) && truncate("card/file", 17LL << 30));
+    printf(" truncate %s", strerrorname_np(errno));
+    printf(" %s", State());
+    Unmount();
+}
+
 static void Remount(void) {
     CHECK(!Mount(QUICK, 0) && !Mount("", MS_REMOUNT | MS_RDONLY));
     // The driver answers with what its write gave.
@@ -349,6 +361,8 @@ int main(int argc, char** argv) {
             FillVolume();
         } else if (!strcmp(*fault, "remount")) {
             Remount();
+        } else if (!strcmp(*fault, "slow_resize")) {
+            ResizeSlowly(argv[2]);
         } else if (!strcmp(*fault, "options")) {
             TryOptions();
         } else {

@@ -34,6 +34,7 @@ OUTCOMES = {
     ),
     **failing("open", "over budget", "loop endless_calls endless_reads endless_flushes"),
     **failing("fsync", "over budget in the extents", "slow_extents"),
+    **failing("truncate", "over budget", "slow_resize"),
     **failing("open", "stack overflow", "recursion thin_recursion wide_recursion"),
     **failing("open", "division", "divide_by_zero remainder_by_zero divide_overflow"),
     **failing("open", "bad indirect call", "call_null call_wrong_type call_past_table"),
