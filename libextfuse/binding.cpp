@@ -12,6 +12,28 @@ namespace android::extfuse {
 using base::expected;
 using base::unexpected;
 
+namespace {
+
+// Returns false with errno set.
+bool AddLayers(base::borrowed_fd fuse_fd, const BindOptions& options) {
+    extfuse_layers layers = {};
+    if (options.layer_fds.size() > std::size(layers.root_fds)) {
+        errno = EINVAL;
+        return false;
+    }
+    layers.timeout_ms = std::clamp<int64_t>(options.layer_timeout.count(), 0, INT32_MAX);
+    layers.count = options.layer_fds.size();
+    std::ranges::copy(options.layer_fds, layers.root_fds);
+    return ioctl(fuse_fd.get(), EXTFUSE_IOC_LAYERS, &layers) == 0;
+}
+
+}  // namespace
+
+bool HasExtFuse(base::borrowed_fd fuse_fd) {
+    extfuse_stats stats;
+    return ioctl(fuse_fd.get(), EXTFUSE_IOC_STATS, &stats) == 0 || errno == EPERM;
+}
+
 base::Result<Binding> Binding::Bind(base::borrowed_fd fuse_fd, const BindOptions& options) {
     extfuse_bind bind = {};
     if (options.programs.size() >= sizeof(bind.name)) {
@@ -26,7 +48,11 @@ base::Result<Binding> Binding::Bind(base::borrowed_fd fuse_fd, const BindOptions
         bind.root_tag = options.root_tag;
     }
     if (!options.has_acls) bind.flags |= EXTFUSE_BIND_NO_ACL;
-    if (ioctl(fuse_fd.get(), EXTFUSE_IOC_BIND, &bind) == 0) return Binding(fuse_fd.get());
+    if (options.checks_shown) bind.flags |= EXTFUSE_BIND_SHOWN;
+    if (ioctl(fuse_fd.get(), EXTFUSE_IOC_BIND, &bind) == 0) {
+        if (options.layer_fds.empty() || AddLayers(fuse_fd, options)) return Binding(fuse_fd.get());
+        return base::ErrnoError() << "the kernel cannot make the union";
+    }
 
     const int error = errno;
     std::string reason;
@@ -85,6 +111,16 @@ expected<AuditStream, int> Binding::Audit(std::optional<uid_t> uid, Recorded rec
     extfuse_audit request = {.uid = uid.value_or(EXTFUSE_AUDIT_ANY_UID),
                              .flags = recorded == Recorded::kRefusals ? EXTFUSE_AUDIT_REFUSALS : 0};
     base::unique_fd fd(ioctl(fuse_fd_, EXTFUSE_IOC_AUDIT, &request));
+    if (fd < 0) return unexpected(errno);
+    return AuditStream(std::move(fd));
+}
+
+expected<AuditStream, int> Binding::Log(std::optional<uid_t> uid, uint64_t opcodes,
+                                        uint32_t queue_size) const {
+    extfuse_log request = {.opcodes = opcodes,
+                           .uid = uid.value_or(EXTFUSE_AUDIT_ANY_UID),
+                           .queue_size = queue_size};
+    base::unique_fd fd(ioctl(fuse_fd_, EXTFUSE_IOC_LOG, &request));
     if (fd < 0) return unexpected(errno);
     return AuditStream(std::move(fd));
 }

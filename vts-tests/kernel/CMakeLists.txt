@@ -19,6 +19,8 @@ add_guest_test(vts_extfuse_kernel_test
     programs.cpp
     request_test.cpp
     serve_test.cpp
-    server.cpp)
+    server.cpp
+    shown_test.cpp
+    union_test.cpp)
 target_link_libraries(vts_extfuse_kernel_test PRIVATE bpf::libbpf extfuse sdcard_policy_headers)
 add_dependencies(vts_extfuse_kernel_test extfuseTest.bpf extfuseTestRejected.bpf sdcardfsExt.bpf)

@@ -197,5 +197,44 @@ TEST_F(AuditTest, TracepointsShowWhereEachOperationEnded) {
     expect("ask", _IOC_NR(EXTFUSE_ASK_GATE), FUSE_ROOT_ID, "");
 }
 
+TEST_F(AuditTest, LogHasOneEventForEachChosenOperation) {
+    ASSERT_EQ(Stat("dir/file"), 0);
+    constexpr uint64_t kOpcodes = 1U << FUSE_OPEN | 1U << FUSE_READ | 1U << FUSE_GETATTR;
+    AuditStream log = binding_->Log(kAlice, kOpcodes, EXTFUSE_LOG_MIN).value();
+
+    const auto use = [&] {
+        char byte;
+        return ErrnoOf(read(Open("dir/file").get(), &byte, 1)) ?: Stat("dir");
+    };
+    ASSERT_EQ(As(kAlice, use), 0);
+    ASSERT_EQ(As(kBob, use), 0);
+    const std::vector<Event> events = Drain(log);
+    EXPECT_EQ(events.size(), 3U);
+    EXPECT_TRUE(Has(events, kAlice, FUSE_OPEN, "/dir/file"));
+    EXPECT_TRUE(Has(events, kAlice, FUSE_READ, "/dir/file"));
+    EXPECT_TRUE(Has(events, kAlice, FUSE_GETATTR, "/dir"));
+}
+
+TEST_F(AuditTest, LogFollowsARenameOfAnOpenFile) {
+    const unique_fd link = programs().Register("offered");
+    server_.emplace(lower_);
+    MountWith({.programs = TEST_OFFERED_OPS, .root_fd = server_->source()});
+    AuditStream log = binding_->Log({}, 1U << FUSE_READ, EXTFUSE_LOG_MIN).value();
+    const unique_fd file = Open("dir/file");
+
+    char byte;
+    ASSERT_EQ(read(file.get(), &byte, 1), 1);
+    ASSERT_EQ(ErrnoOf(renameat(root(), "dir", root(), "moved")), 0);
+    ASSERT_EQ(read(file.get(), &byte, 1), 1);
+    EXPECT_TRUE(Has(Drain(log), 0, FUSE_READ, "/moved/file"));
+}
+
+TEST_F(AuditTest, LogRefusesWhatItCannotDo) {
+    EXPECT_EQ(ErrnoOf(binding_->Log({}, 0, EXTFUSE_LOG_MIN)), EINVAL);
+    EXPECT_EQ(ErrnoOf(binding_->Log({}, 1U << FUSE_RENAME, EXTFUSE_LOG_MIN)), EINVAL);
+    EXPECT_EQ(ErrnoOf(binding_->Log({}, EXTFUSE_LOGGABLE, EXTFUSE_LOG_MIN - 1)), EINVAL);
+    EXPECT_EQ(ErrnoOf(binding_->Log({}, EXTFUSE_LOGGABLE, EXTFUSE_LOG_MAX + 1)), EINVAL);
+}
+
 }  // namespace
 }  // namespace android::extfuse

@@ -95,7 +95,7 @@ Answer List(int source, const std::string& path, const fuse_read_in& in) {
 
 }  // namespace
 
-Server::Server(const std::string& source)
+Server::Server(const std::string& source, Checks checks)
     : source_(open(source.c_str(), O_PATH | O_CLOEXEC)),
       device_(open("/dev/fuse", O_RDWR | O_CLOEXEC)),
       context_(static_cast<int>(syscall(__NR_fsopen, "fuse", FSOPEN_CLOEXEC))),
@@ -112,6 +112,7 @@ Server::Server(const std::string& source)
     configure(FSCONFIG_SET_STRING, "user_id", "0");
     configure(FSCONFIG_SET_STRING, "group_id", "0");
     configure(FSCONFIG_SET_FLAG, "allow_other", nullptr);
+    if (checks != Checks::kNone) configure(FSCONFIG_SET_FLAG, "default_permissions", nullptr);
     configure(FSCONFIG_CMD_CREATE, nullptr, nullptr);
 }
 

@@ -37,8 +37,10 @@ class Server {
         bool withheld = false;
     };
 
+    enum class Checks { kNone, kOwnersAndModes };
+
     // Creates the super block. The steps below follow in this order.
-    explicit Server(const std::string& source);
+    explicit Server(const std::string& source, Checks checks = Checks::kNone);
     ~Server();
 
     void AnswerInit(uint64_t flags = 0);

@@ -73,13 +73,14 @@ static int extfuse_find_backing(const struct path *dir, const struct qstr *name,
 				struct inode *inode, struct extfuse_found *found)
 {
 	struct dentry *dentry = extfuse_lookup_backing(dir, name, inode);
+	struct path path = { .mnt = dir->mnt, .dentry = dentry };
 
 	if (IS_ERR(dentry))
 		return PTR_ERR(dentry) == -ENOENT ? -ESTALE : PTR_ERR(dentry);
 
 	found->dentry = dentry;
 	if (extfuse_confirm_name(dir, name, inode, found) &&
-	    d_inode(dentry)->i_ino == inode->i_ino &&
+	    extfuse_same_ino(inode, &path) &&
 	    !inode_wrong_type(inode, d_inode(dentry)->i_mode))
 		return 0;
 
@@ -109,6 +110,9 @@ static int extfuse_attach_at(struct inode *dir, struct extfuse_place place,
 
 	extfuse_ancestry_extend(&ancestry, &parent->ancestry, found->seq,
 				found->stamp);
+	/* All has the root's tag, and the anchor may be in another layer */
+	if (unlikely(extfuse_conn_of(dir)->layers))
+		ancestry.depth = 0;
 	backing = extfuse_backing_alloc(&path, found->seq, anchor, &place,
 					&ancestry);
 	if (!backing)
@@ -144,7 +148,11 @@ static int extfuse_attach_as(struct inode *dir, const struct qstr *name,
 	if (IS_ERR(parent))
 		return PTR_ERR(parent);
 	place = parent->place;
-	if (graft) {
+	if (unlikely(extfuse_conn_of(dir)->layers)) {
+		parent = extfuse_union_parent(dir, parent, name, inode);
+		if (IS_ERR(parent))
+			return PTR_ERR(parent);
+	} else if (graft) {
 		extfuse_backing_put(parent);
 		parent = extfuse_backing_get(d_inode(dir->i_sb->s_root));
 	}
@@ -210,9 +218,14 @@ static noinline int extfuse_attach_renamed(struct inode *dir,
 int extfuse_attach(struct inode *dir, const struct qstr *name,
 		   struct inode *inode, unsigned long *serial)
 {
-	int err = extfuse_attach_as(dir, name, NULL, inode, serial);
+	int err;
 
-	if (err == -ESTALE && !extfuse_is_own(inode))
+	extfuse_union_begin(dir);
+	err = extfuse_attach_as(dir, name, NULL, inode, serial);
+	extfuse_union_end(dir);
+
+	/* A union has no other spellings, and no grafts */
+	if (err == -ESTALE && !extfuse_is_own(inode) && !extfuse_conn_of(dir)->layers)
 		err = extfuse_attach_renamed(dir, name, inode, serial);
 	return err;
 }
@@ -260,7 +273,9 @@ struct inode *extfuse_attach_own(struct inode *dir, struct extfuse_backing *pare
 		iput(inode);
 		return ERR_PTR(err);
 	}
-	if (is_new)
+	if (unlikely(extfuse_conn_of(dir)->views))
+		extfuse_show(inode);
+	else if (is_new)
 		extfuse_show_owner(inode);
 	return inode;
 }
@@ -353,8 +368,15 @@ int extfuse_lookup_own(struct inode *dir, struct dentry *entry,
 	if (IS_ERR(parent))
 		return PTR_ERR(parent);
 
-	err = extfuse_lookup_in(dir, parent, entry, flags, stamp, inode, time);
-	extfuse_backing_put(parent);
+	extfuse_union_begin(dir);
+	if (unlikely(conn->layers))
+		parent = extfuse_union_parent(dir, parent, &entry->d_name, NULL);
+	err = PTR_ERR_OR_ZERO(parent);
+	if (!err) {
+		err = extfuse_lookup_in(dir, parent, entry, flags, stamp, inode, time);
+		extfuse_backing_put(parent);
+	}
+	extfuse_union_end(dir);
 	if (!err)
 		extfuse_count_served(conn, FUSE_LOOKUP);
 	return err;

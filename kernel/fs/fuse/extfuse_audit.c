@@ -21,17 +21,28 @@ struct extfuse_auditor {
 	struct extfuse_conn *conn;
 	u32 uid;
 	bool full;
+	/* What it logs.  Zero if it audits. */
+	u64 opcodes;
 	wait_queue_head_t wait;
 
-	/* Protects the writing end of @queue, @dropped and @path */
+	/* Protects the writing end of @queue, and all from there to @last */
 	spinlock_t lock;
 	DECLARE_KFIFO_PTR(queue, char);
 	u64 dropped;
 	char path[PATH_MAX];
+	/* What is in @path, since a file's events come in runs */
+	struct {
+		const struct dentry *entry;
+		/* Its d_time, which tells it from a later one at that address */
+		unsigned long serial;
+		u64 stamp;
+		const char *path;
+		u32 len;
+	} last;
 
 	/* Protects the reading end of @queue */
 	struct mutex read_lock;
-	char buffer[EXTFUSE_AUDIT_QUEUE];
+	char buffer[];
 };
 
 /* Returns false if there was no room */
@@ -78,11 +89,31 @@ static const char *extfuse_audit_path(char *buf, struct dentry *entry,
 	return IS_ROOT(entry) ? path + 1 : path;
 }
 
-/* Report on @entry, or else on @inode or on @name in it.  Does not sleep. */
-void extfuse_audit_event(struct inode *inode, struct dentry *entry,
-			 const struct qstr *name, u32 opcode, int error)
+static void extfuse_find_path(struct extfuse_auditor *auditor, struct dentry *entry,
+			      const struct qstr *name)
 {
-	struct fuse_conn *fc = get_fuse_conn(inode);
+	unsigned long serial = 0;
+	u64 stamp = extfuse_stamp();
+
+	if (entry && !name && d_really_is_positive(entry))
+		serial = READ_ONCE(entry->d_time);
+	if (serial && auditor->last.serial == serial && auditor->last.entry == entry &&
+	    auditor->last.stamp == stamp)
+		return;
+
+	auditor->last.entry = entry;
+	auditor->last.serial = serial;
+	auditor->last.stamp = stamp;
+	auditor->last.path = extfuse_audit_path(auditor->path, entry, name);
+	/* Unless it is empty, it ends where the buffer does */
+	auditor->last.len = *auditor->last.path ?
+			    auditor->path + PATH_MAX - 1 - auditor->last.path : 0;
+}
+
+static void extfuse_record(struct inode *inode, struct dentry *entry,
+			   const struct qstr *name, u32 opcode, int error, bool for_log)
+{
+	struct fuse_conn *fc = get_fuse_conn_super(entry ? entry->d_sb : inode->i_sb);
 	struct extfuse_auditor *auditor;
 	struct extfuse_event event = {
 		.time = ktime_get_real_ns(),
@@ -98,22 +129,46 @@ void extfuse_audit_event(struct inode *inode, struct dentry *entry,
 	event.pid = task_tgid_nr_ns(current, fc->pid_ns);
 	entry = entry ?: extfuse_alias_rcu(inode);
 	list_for_each_entry_rcu(auditor, &fc->extfuse->auditors, entry) {
-		const char *path;
-
 		if (auditor->uid != event.uid &&
 		    auditor->uid != EXTFUSE_AUDIT_ANY_UID)
 			continue;
-		if (!error && !auditor->full)
+		if (for_log ? !(auditor->opcodes & BIT_ULL(opcode)) :
+			      auditor->opcodes || (!error && !auditor->full))
 			continue;
 
 		spin_lock(&auditor->lock);
-		path = extfuse_audit_path(auditor->path, entry, name);
-		event.path_len = strlen(path);
-		if (!extfuse_audit_queue(auditor, &event, path))
+		extfuse_find_path(auditor, entry, name);
+		event.path_len = auditor->last.len;
+		if (!extfuse_audit_queue(auditor, &event, auditor->last.path))
 			auditor->dropped++;
 		spin_unlock(&auditor->lock);
-		wake_up_interruptible(&auditor->wait);
+		if (wq_has_sleeper(&auditor->wait))
+			wake_up_interruptible(&auditor->wait);
 	}
+}
+
+/* Report on @entry, or else on @inode or on @name in it.  Does not sleep. */
+void extfuse_audit_event(struct inode *inode, struct dentry *entry,
+			 const struct qstr *name, u32 opcode, int error)
+{
+	extfuse_record(inode, entry, name, opcode, error, false);
+}
+
+void extfuse_log_event(struct inode *inode, struct dentry *entry, u32 opcode,
+		       int error)
+{
+	extfuse_record(inode, entry, NULL, opcode, error, true);
+}
+
+static void extfuse_update_logged(struct extfuse_conn *conn)
+{
+	struct extfuse_auditor *auditor;
+	u64 logged = 0;
+
+	lockdep_assert_held(&conn->control_lock);
+	list_for_each_entry(auditor, &conn->auditors, entry)
+		logged |= auditor->opcodes;
+	WRITE_ONCE(conn->logged, logged);
 }
 
 /* Whole events are queued, so this many bytes end on an event's boundary */
@@ -159,6 +214,7 @@ static int extfuse_audit_release(struct inode *inode, struct file *file)
 	list_del_rcu(&auditor->entry);
 	if (auditor->full)
 		atomic_dec(&conn->full_auditors);
+	extfuse_update_logged(conn);
 	mutex_unlock(&conn->control_lock);
 	synchronize_rcu();
 
@@ -174,28 +230,25 @@ static const struct file_operations extfuse_audit_operations = {
 	.release	= extfuse_audit_release,
 };
 
-long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
+static int extfuse_auditor_open(struct extfuse_conn *conn,
+				const struct extfuse_log *log, bool full)
 {
+	u32 size = rounddown_pow_of_two(log->queue_size);
 	struct extfuse_auditor *auditor;
-	struct extfuse_audit audit;
 	int fd;
 
-	if (copy_from_user(&audit, argp, sizeof(audit)))
-		return -EFAULT;
-	if (audit.flags & ~EXTFUSE_AUDIT_REFUSALS)
-		return -EINVAL;
-
-	auditor = kvzalloc(sizeof(*auditor), GFP_KERNEL_ACCOUNT);
+	auditor = kvzalloc(struct_size(auditor, buffer, size), GFP_KERNEL_ACCOUNT);
 	if (!auditor)
 		return -ENOMEM;
 
 	auditor->conn = conn;
-	auditor->uid = audit.uid;
-	auditor->full = !(audit.flags & EXTFUSE_AUDIT_REFUSALS);
+	auditor->uid = log->uid;
+	auditor->opcodes = log->opcodes;
+	auditor->full = full;
 	init_waitqueue_head(&auditor->wait);
 	spin_lock_init(&auditor->lock);
 	mutex_init(&auditor->read_lock);
-	fd = kfifo_init(&auditor->queue, auditor->buffer, EXTFUSE_AUDIT_QUEUE);
+	fd = kfifo_init(&auditor->queue, auditor->buffer, size);
 
 	/* Another thread can close the descriptor at once; it waits for this */
 	guard(mutex)(&conn->control_lock);
@@ -210,5 +263,32 @@ long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
 	list_add_rcu(&auditor->entry, &conn->auditors);
 	if (auditor->full)
 		atomic_inc(&conn->full_auditors);
+	extfuse_update_logged(conn);
 	return fd;
+}
+
+long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp)
+{
+	struct extfuse_log log = { .queue_size = EXTFUSE_AUDIT_QUEUE };
+	struct extfuse_audit audit;
+
+	if (copy_from_user(&audit, argp, sizeof(audit)))
+		return -EFAULT;
+	if (audit.flags & ~EXTFUSE_AUDIT_REFUSALS)
+		return -EINVAL;
+
+	log.uid = audit.uid;
+	return extfuse_auditor_open(conn, &log, !(audit.flags & EXTFUSE_AUDIT_REFUSALS));
+}
+
+long extfuse_ioctl_log(struct extfuse_conn *conn, void __user *argp)
+{
+	struct extfuse_log log;
+
+	if (copy_from_user(&log, argp, sizeof(log)))
+		return -EFAULT;
+	if (!log.opcodes || log.opcodes & ~EXTFUSE_LOGGABLE ||
+	    log.queue_size < EXTFUSE_LOG_MIN || log.queue_size > EXTFUSE_LOG_MAX)
+		return -EINVAL;
+	return extfuse_auditor_open(conn, &log, false);
 }

@@ -34,7 +34,16 @@ void extfuse_conn_release(struct fuse_conn *fc)
 	spin_unlock(&conn->prune_lock);
 	cancel_delayed_work_sync(&conn->prune_work);
 	extfuse_watchers_stop(conn);
+	extfuse_union_release(conn->layers);
 	extfuse_conn_put(conn);
+}
+
+static void extfuse_limit_changes(struct extfuse_conn *conn, struct super_block *sb,
+				  const struct path *dir)
+{
+	/* Their ids would need mapping, and their locks are of our own classes */
+	if (is_idmapped_mnt(dir->mnt) || dir->dentry->d_sb->s_type == sb->s_type)
+		conn->offers &= ~EXTFUSE_OFFERS_CHANGING;
 }
 
 static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
@@ -50,8 +59,8 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 	if (fc->writeback_cache || extfuse_uses_fuse_bpf(root))
 		return -EOPNOTSUPP;
 	/* A server that asked for passthrough has chosen its depth */
-	if (backing_sb->s_stack_depth >=
-	    (root->i_sb->s_stack_depth ?: FILESYSTEM_MAX_STACK_DEPTH))
+	conn->max_depth = root->i_sb->s_stack_depth ?: FILESYSTEM_MAX_STACK_DEPTH;
+	if (backing_sb->s_stack_depth >= conn->max_depth)
 		return -ELOOP;
 
 	err = extfuse_conn_take_creds(conn) ?: extfuse_watch_bind(conn) ?:
@@ -59,12 +68,16 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 	if (err)
 		return err;
 
-	/* Their ids would need mapping, and their locks are of our own classes */
-	if (is_idmapped_mnt(dir->mnt) || backing_sb->s_type == root->i_sb->s_type)
-		conn->offers &= ~EXTFUSE_OFFERS_CHANGING;
+	extfuse_limit_changes(conn, root->i_sb, dir);
 	/* It would replace the entries of the kernel's own inodes */
 	if (extfuse_offers_nodes(conn))
 		fc->do_readdirplus = 0;
+
+	/* It was made before FUSE_INIT, and would take every walk out of RCU */
+	if (fc->posix_acl) {
+		root->i_acl = ACL_NOT_CACHED;
+		root->i_default_acl = ACL_NOT_CACHED;
+	}
 
 	conn->backed = true;
 	conn->gate_decides = conn->gated && !fc->default_permissions;
@@ -75,18 +88,44 @@ static int extfuse_bind_dir(struct extfuse_conn *conn, struct inode *root,
 	return 0;
 }
 
+static int extfuse_bind_shown(struct extfuse_conn *conn, const struct path *dir,
+			      const struct extfuse_tag *tag)
+{
+	/* A view is kept whatever the tag, and an ACL would overrule it */
+	if (!(tag->flags & EXTFUSE_TAG_INHERIT) || !conn->fc->default_permissions ||
+	    conn->fc->posix_acl)
+		return -EINVAL;
+	if (is_idmapped_mnt(dir->mnt))
+		return -EOPNOTSUPP;
+
+	conn->views = alloc_percpu(struct extfuse_views);
+	return conn->views ? 0 : -ENOMEM;
+}
+
 static int extfuse_bind_backing(struct extfuse_conn *conn, struct inode *root,
 				const struct extfuse_bind *bind)
 {
 	struct file *dir = fget_raw(bind->root_fd);
-	int err;
+	int err = 0;
 
 	if (!dir)
 		return -EBADF;
 
-	err = extfuse_bind_dir(conn, root, &dir->f_path, &bind->root_tag);
+	if (bind->flags & EXTFUSE_BIND_SHOWN)
+		err = extfuse_bind_shown(conn, &dir->f_path, &bind->root_tag);
+	err = err ?: extfuse_bind_dir(conn, root, &dir->f_path, &bind->root_tag);
 	fput(dir);
 	return err;
+}
+
+/*
+ * Only between FSCONFIG_CMD_CREATE and fsmount(): nobody can be past the gate
+ * yet, and no dentry or inode but the root has been set up.
+ */
+static bool extfuse_is_unused(struct super_block *sb)
+{
+	return list_empty(&sb->s_mounts) && list_is_singular(&sb->s_inodes) &&
+	       !d_first_child(sb->s_root);
 }
 
 static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
@@ -96,12 +135,7 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 	struct extfuse_conn *conn;
 	int err;
 
-	/*
-	 * Only between FSCONFIG_CMD_CREATE and fsmount(): nobody can be past
-	 * the gate yet, and no dentry or inode but the root has been set up.
-	 */
-	if (fc->extfuse || !list_empty(&sb->s_mounts) ||
-	    !list_is_singular(&sb->s_inodes) || d_first_child(sb->s_root))
+	if (fc->extfuse || !extfuse_is_unused(sb))
 		return -EBUSY;
 	if (fc->minor < EXTFUSE_MIN_MINOR || fc->user_ns != &init_user_ns ||
 	    extfuse_allows_idmap(sb))
@@ -126,7 +160,8 @@ static int extfuse_bind_root(struct fuse_conn *fc, struct inode *root,
 
 	if (bind->flags & EXTFUSE_BIND_BACKING)
 		err = extfuse_bind_backing(conn, root, bind);
-	else if (conn->gated || memchr_inv(&bind->root_tag, 0, sizeof(bind->root_tag)))
+	else if (bind->flags & EXTFUSE_BIND_SHOWN || conn->gated ||
+		 memchr_inv(&bind->root_tag, 0, sizeof(bind->root_tag)))
 		err = -EINVAL;	/* tags come from the backing tree */
 	if (err)
 		goto out_put;
@@ -161,7 +196,7 @@ long extfuse_ioctl_bind(struct fuse_conn *fc, void __user *argp)
 		return -EFAULT;
 	if (!bind.version || bind.version > EXTFUSE_VERSION)
 		return -EPROTONOSUPPORT;
-	if (bind.flags & ~(EXTFUSE_BIND_BACKING | EXTFUSE_BIND_NO_ACL) ||
+	if (bind.flags & ~(EXTFUSE_BIND_BACKING | EXTFUSE_BIND_NO_ACL | EXTFUSE_BIND_SHOWN) ||
 	    bind.padding || !extfuse_tag_valid(&bind.root_tag))
 		return -EINVAL;
 	if (!READ_ONCE(fc->initialized))
@@ -178,6 +213,104 @@ long extfuse_ioctl_bind(struct fuse_conn *fc, void __user *argp)
 		return -ENOTCONN;
 
 	err = extfuse_bind_root(fc, root, &bind);
+	iput(root);
+	return err;
+}
+
+static int extfuse_add_layer(struct extfuse_conn *conn, struct extfuse_union *un,
+			     const struct path *root)
+{
+	struct super_block *backing_sb = root->dentry->d_sb;
+	unsigned int i;
+
+	if (!d_can_lookup(root->dentry))
+		return -ENOTDIR;
+	if (backing_sb->s_stack_depth >= conn->max_depth)
+		return -ELOOP;
+	/* A file's mount tells its layer */
+	for (i = 0; i < un->count; i++) {
+		if (un->layers[i].root.mnt == root->mnt)
+			return -EINVAL;
+	}
+
+	path_get(root);
+	un->layers[un->count].root = *root;
+	un->layers[un->count++].wb_err = errseq_sample(&backing_sb->s_wb_err);
+	return 0;
+}
+
+static int extfuse_make_union(struct extfuse_conn *conn, struct inode *root,
+			      const struct extfuse_layers *layers)
+{
+	struct extfuse_backing *backing = extfuse_backing_get(root);
+	struct extfuse_union *un;
+	unsigned int i;
+	int err;
+
+	un = kzalloc(struct_size(un, layers, layers->count + 1), GFP_KERNEL);
+	/* Tags follow the renames of one tree only */
+	if (!(backing->place.tag.flags & EXTFUSE_TAG_INHERIT))
+		err = -EINVAL;
+	else
+		err = un ? extfuse_add_layer(conn, un, &backing->path) : -ENOMEM;
+	extfuse_backing_put(backing);
+
+	for (i = 0; i < layers->count && !err; i++) {
+		struct file *dir = fget_raw(layers->root_fds[i]);
+
+		err = dir ? extfuse_add_layer(conn, un, &dir->f_path) : -EBADF;
+		if (dir)
+			fput(dir);
+	}
+	if (err) {
+		extfuse_union_release(un);
+		kfree(un);
+		return err;
+	}
+
+	init_rwsem(&un->rename_sem);
+	spin_lock_init(&un->lock);
+	un->timeout = msecs_to_jiffies(layers->timeout_ms);
+	extfuse_union_expire(un);
+	for (i = 1; i < un->count; i++) {
+		const struct path *layer = &un->layers[i].root;
+
+		extfuse_limit_changes(conn, root->i_sb, layer);
+		extfuse_super_bind(root->i_sb, layer->dentry->d_sb);
+	}
+
+	/* Any other operation would miss the twins */
+	conn->offers &= EXTFUSE_OFFER(FUSE_LOOKUP) | EXTFUSE_OFFER(FUSE_SETATTR) |
+			EXTFUSE_OFFER(FUSE_FALLOCATE);
+	conn->layers = un;
+	extfuse_namei_bind(root->i_sb->s_root);
+	return 0;
+}
+
+long extfuse_ioctl_layers(struct extfuse_conn *conn, void __user *argp)
+{
+	struct extfuse_layers layers;
+	struct inode *root;
+	int err;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (copy_from_user(&layers, argp, sizeof(layers)))
+		return -EFAULT;
+	if (!layers.count || layers.count >= EXTFUSE_MAX_LAYERS || !conn->backed)
+		return -EINVAL;
+	if (conn->views)
+		return -EOPNOTSUPP;
+
+	guard(rwsem_write)(&conn->fc->killsb);
+	root = fuse_ilookup(conn->fc, FUSE_ROOT_ID, NULL);
+	if (!root)
+		return -ENOTCONN;
+
+	if (conn->layers || !extfuse_is_unused(root->i_sb))
+		err = -EBUSY;
+	else
+		err = extfuse_make_union(conn, root, &layers);
 	iput(root);
 	return err;
 }

@@ -166,6 +166,9 @@ static int extfuse_read(const struct extfuse_call *call, u32 source, u32 offset,
 		return extfuse_read_name(call, offset, buf, size);
 	case EXTFUSE_SRC_BRANCH:
 		return extfuse_read_branch(call, offset, buf, size);
+	case EXTFUSE_SRC_BACKING:
+		return extfuse_copy(call->real, sizeof(*call->real), offset, buf,
+				    size);
 	case EXTFUSE_SRC_MESSAGE:
 		if (!call->control)
 			return -ENODATA;
@@ -201,7 +204,9 @@ __bpf_kfunc int bpf_extfuse_read(struct extfuse_ctx *ctx, u32 source,
 	int ret = extfuse_read(call, source, offset, buf, buf__sz);
 	u32 copied = max(ret, 0);
 
-	call->particular = true;
+	/* A view is kept by these too */
+	if (source != EXTFUSE_SRC_BACKING)
+		call->particular = true;
 	memset(buf + copied, 0, buf__sz - copied);
 	return ret;
 }

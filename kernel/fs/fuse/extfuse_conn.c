@@ -47,6 +47,8 @@ static void extfuse_conn_free(struct rcu_head *rcu)
 	if (conn->group)
 		fsnotify_put_group(conn->group);
 	free_percpu(conn->cpu);
+	free_percpu(conn->views);
+	kfree(conn->layers);
 	kfree(conn);
 }
 

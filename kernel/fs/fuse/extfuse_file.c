@@ -106,8 +106,10 @@ static int extfuse_offer_open(struct inode *inode, struct file *file, u32 opcode
 		return -EIO;
 
 	verdict = extfuse_offer(inode, opcode, ACC_MODE(file->f_flags), NULL);
-	if (verdict == EXTFUSE_BACKING)
+	if (verdict == EXTFUSE_BACKING) {
 		extfuse_count_served(extfuse_conn_of(inode), opcode);
+		extfuse_log(extfuse_conn_of(inode), inode, file->f_path.dentry, opcode, 0);
+	}
 	return verdict;
 }
 

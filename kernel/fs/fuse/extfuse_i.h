@@ -19,6 +19,7 @@ DECLARE_TRACEPOINT(extfuse_gate);
 #define EXTFUSE_MAX_DEPTH	20
 #define EXTFUSE_SCREENED_SETS	64
 #define EXTFUSE_KEPT_BITS	6
+#define EXTFUSE_VIEW_BITS	5
 /* Levels that EXTFUSE_SRC_BRANCH climbs */
 #define EXTFUSE_MAX_BRANCH	64
 
@@ -68,6 +69,40 @@ struct extfuse_cpu {
 	u64 refused[EXTFUSE_OPCODES];
 };
 
+/* What the programs show to a caller, and all that this can rest on */
+struct extfuse_view {
+	u64 generation;
+	u64 who;
+	/* Of the backing inode */
+	u64 owner;
+	u32 mode;
+	struct extfuse_attr shown;
+};
+
+/* For each CPU, as extfuse_cpu.kept */
+struct extfuse_views {
+	struct extfuse_view pairs[1 << EXTFUSE_VIEW_BITS][2];
+};
+
+struct extfuse_union {
+	/* Keeps lookups out while the server moves a directory, layer by layer */
+	struct rw_semaphore rename_sem;
+	/* Serializes the writing of @epoch and @expires */
+	spinlock_t lock;
+	/* Entries, misses and listings with an older serial are out of date */
+	unsigned long epoch;
+	/* In jiffies */
+	unsigned long expires;
+	unsigned long timeout;
+	unsigned int count;
+	struct extfuse_layer {
+		/* Each has a mount of its own */
+		struct path root;
+		/* As extfuse_conn.wb_err */
+		errseq_t wb_err;
+	} layers[];
+};
+
 /* A connection that is bound to programs */
 struct extfuse_conn {
 	/* NULL once the programs are unregistered */
@@ -91,6 +126,12 @@ struct extfuse_conn {
 	struct list_head auditors;
 	/* How many of them also record what is allowed */
 	atomic_t full_auditors;
+	/* The opcodes that any of them logs */
+	u64 logged;
+	/* Only with EXTFUSE_BIND_SHOWN */
+	struct extfuse_views __percpu *views;
+	/* Only for a union.  Set before the first mount. */
+	struct extfuse_union *layers;
 
 	/* Serializes ->control() */
 	struct mutex control_lock;
@@ -111,6 +152,9 @@ struct extfuse_conn {
 	struct xarray watchers;
 	struct delayed_work rejudge_soon;
 	struct delayed_work rejudge_later;
+
+	/* The stack depth that a backing file system must be below */
+	int max_depth;
 
 	/* Counts up from EXTFUSE_FIRST_OWN_NODE */
 	atomic64_t own_nodes;
@@ -162,6 +206,8 @@ struct extfuse_call {
 	const struct qstr *name;
 	/* In an offer on a name, the directory */
 	const struct extfuse_backing *dir;
+	/* For EXTFUSE_SRC_BACKING */
+	const struct extfuse_attr *real;
 	const struct extfuse_control *control;
 	const struct fuse_args *args;
 	/* Where bpf_extfuse_write() puts up to @room bytes */
@@ -174,6 +220,8 @@ struct extfuse_call {
 	u64 generation;
 	/* The program has looked at more than @ctx, so its verdict is not kept */
 	bool particular;
+	/* An offer was taken with EXTFUSE_KEEP */
+	bool keep;
 	/* Audit only a refusal, since another call stands for the operation */
 	bool quiet;
 };
@@ -478,6 +526,79 @@ static inline struct extfuse_backing *extfuse_borrow_path(struct inode *inode,
 	return backing;
 }
 
+/* extfuse_union.c */
+void extfuse_union_expire(struct extfuse_union *un);
+void extfuse_union_release(struct extfuse_union *un);
+struct extfuse_backing *
+extfuse_union_parent(struct inode *dir, struct extfuse_backing *parent,
+		     const struct qstr *name, struct inode *inode);
+int extfuse_union_front(struct extfuse_union *un, const struct path *path,
+			struct path *front);
+int extfuse_union_getattr(struct extfuse_union *un, const struct path *path,
+			  struct kstat *stat, u32 request_mask, unsigned int flags);
+int extfuse_union_reach(struct inode *inode, bool may_block);
+
+/* The later of @serial and the epoch */
+static inline unsigned long extfuse_union_epoch(struct extfuse_union *un,
+						unsigned long serial)
+{
+	unsigned long epoch;
+
+	/* Pairs with extfuse_union_expire() */
+	if (unlikely(time_after_eq(jiffies, smp_load_acquire(&un->expires))))
+		extfuse_union_expire(un);
+	epoch = READ_ONCE(un->epoch);
+	return (long)(serial - epoch) < 0 ? epoch : serial;
+}
+
+/* Around a lookup, up to when its result has a serial.  Unions can be stacked. */
+static inline void extfuse_union_begin(struct inode *dir)
+{
+	struct extfuse_union *un = extfuse_conn_of(dir)->layers;
+
+	if (unlikely(un))
+		down_read_nested(&un->rename_sem, dir->i_sb->s_stack_depth);
+}
+
+static inline void extfuse_union_end(struct inode *dir)
+{
+	struct extfuse_union *un = extfuse_conn_of(dir)->layers;
+
+	if (unlikely(un))
+		up_read(&un->rename_sem);
+}
+
+static inline unsigned int extfuse_layer_of(const struct extfuse_union *un,
+					    const struct path *path)
+{
+	unsigned int i = 0;
+
+	while (un->layers[i].root.mnt != path->mnt)
+		i++;
+	return i;
+}
+
+/* The number to show for the backing file at @path, whose own is @ino */
+static inline u64 extfuse_shown_ino(struct extfuse_conn *conn,
+				    const struct path *path, u64 ino)
+{
+	if (likely(!conn->layers))
+		return ino;
+	return EXTFUSE_UNION_INO(extfuse_layer_of(conn->layers, path),
+				 d_inode(path->dentry)->i_ino);
+}
+
+/* Whether @inode has the number of the backing file at @path */
+static inline bool extfuse_same_ino(struct inode *inode, const struct path *path)
+{
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
+	unsigned long ino = d_inode(path->dentry)->i_ino;
+
+	if (likely(!conn->layers))
+		return inode->i_ino == ino;
+	return get_fuse_inode(inode)->orig_ino == extfuse_shown_ino(conn, path, ino);
+}
+
 /* extfuse_bpf.c */
 extern struct bpf_struct_ops bpf_extfuse_ops;
 int extfuse_bpf_init(void);
@@ -491,6 +612,9 @@ int extfuse_errno(const struct extfuse_call *call, int verdict);
 
 /* extfuse_audit.c */
 long extfuse_ioctl_audit(struct extfuse_conn *conn, void __user *argp);
+long extfuse_ioctl_log(struct extfuse_conn *conn, void __user *argp);
+void extfuse_log_event(struct inode *inode, struct dentry *entry, u32 opcode,
+		       int error);
 void extfuse_audit_event(struct inode *inode, struct dentry *entry,
 			 const struct qstr *name, u32 opcode, int error);
 
@@ -508,6 +632,14 @@ static inline void extfuse_audit(struct extfuse_conn *conn, struct inode *inode,
 {
 	if (extfuse_audited(conn, 0))
 		extfuse_audit_event(inode, entry, NULL, opcode, 0);
+}
+
+/* Log an operation on @entry, or else on @inode.  Does not sleep. */
+static inline void extfuse_log(struct extfuse_conn *conn, struct inode *inode,
+			       struct dentry *entry, u32 opcode, int error)
+{
+	if (unlikely(READ_ONCE(conn->logged) & BIT_ULL(opcode)))
+		extfuse_log_event(inode, entry, opcode, error);
 }
 
 /* extfuse_serve.c */
@@ -564,12 +696,19 @@ static inline int extfuse_check_fixed(struct inode *inode, bool may_block)
 }
 
 /* extfuse_offer.c */
+int extfuse_run_offer(struct extfuse_conn *conn, struct extfuse_call *call);
 int extfuse_offer(struct inode *inode, u32 opcode, u32 flags,
 		  struct extfuse_attr *attr);
 int extfuse_offer_if_wanted(struct inode *inode, u32 opcode, u32 flags);
 int extfuse_offer_name(struct inode *dir, const struct extfuse_backing *parent,
 		       struct dentry *entry, u32 opcode, u32 flags, umode_t mode,
 		       void *result);
+
+/* extfuse_shown.c */
+int extfuse_shown_attr(struct inode *inode, struct extfuse_attr *attr);
+void extfuse_show(struct inode *inode);
+bool extfuse_shown_allows(struct inode *inode, int mask);
+int extfuse_shown_permission(struct mnt_idmap *idmap, struct inode *inode, int mask);
 
 /* extfuse_gate.c */
 int extfuse_gate(struct inode *inode, struct extfuse_call *call,
@@ -766,5 +905,6 @@ void extfuse_super_bind(struct super_block *sb, struct super_block *backing_sb);
 
 /* extfuse_bind.c */
 long extfuse_ioctl_bind(struct fuse_conn *fc, void __user *argp);
+long extfuse_ioctl_layers(struct extfuse_conn *conn, void __user *argp);
 
 #endif /* _FS_FUSE_EXTFUSE_I_H */

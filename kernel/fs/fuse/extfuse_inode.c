@@ -47,6 +47,22 @@ static bool extfuse_may_have_twins(struct inode *inode)
 	       extfuse_offers_nodes(extfuse_conn_of(inode));
 }
 
+static int extfuse_check_mode(struct extfuse_conn *conn, struct mnt_idmap *idmap,
+			      struct inode *inode, int mask)
+{
+	int err = conn->views ? extfuse_shown_permission(idmap, inode, mask) :
+				EXTFUSE_DECLINED;
+
+	if (err == EXTFUSE_DECLINED) {
+		if (extfuse_may_have_twins(inode))
+			fuse_invalidate_attr(inode);
+		err = fuse_common_inode_operations.permission(idmap, inode, mask);
+	}
+	if (unlikely(err == -EACCES || (!err && mask & MAY_ACCESS)))
+		extfuse_log(conn, inode, NULL, FUSE_ACCESS, err);
+	return err;
+}
+
 static noinline int extfuse_check_access(struct mnt_idmap *idmap,
 					 struct inode *inode, int mask)
 {
@@ -70,15 +86,34 @@ static noinline int extfuse_check_access(struct mnt_idmap *idmap,
 			return err;
 	}
 
-	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode))) {
-		if (extfuse_may_have_twins(inode))
-			fuse_invalidate_attr(inode);
-		return fuse_common_inode_operations.permission(idmap, inode, mask);
-	}
+	if (!gate_decides || (mask & MAY_EXEC && !S_ISDIR(inode->i_mode)))
+		return extfuse_check_mode(fc->extfuse, idmap, inode, mask);
 
 	if (mask & (MAY_ACCESS | MAY_CHDIR))
 		extfuse_count_served(fc->extfuse, FUSE_ACCESS);
 	return 0;
+}
+
+/* Whether the caller may search @dir by what is cached.  If not, it may still. */
+static bool extfuse_search_known(const struct extfuse_conn *conn, struct inode *dir)
+{
+	struct fuse_inode *fi = get_fuse_inode(dir);
+
+	if (conn->views)
+		return extfuse_shown_allows(dir, MAY_EXEC);
+
+	/* FUSE's own check would let anybody */
+	return (dir->i_mode & 0111) == 0111 && !READ_ONCE(dir->i_acl) &&
+	       !(READ_ONCE(fi->inval_mask) & (STATX_MODE | STATX_UID | STATX_GID)) &&
+	       !time_before64(fi->i_time, get_jiffies_64());
+}
+
+static noinline int extfuse_check_search(struct mnt_idmap *idmap, struct inode *dir,
+					 int mask)
+{
+	if (likely(extfuse_search_known(extfuse_conn_of(dir), dir)))
+		return 0;
+	return extfuse_check_access(idmap, dir, mask);
 }
 
 static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
@@ -88,9 +123,8 @@ static int extfuse_permission(struct mnt_idmap *idmap, struct inode *inode,
 
 	/* What the above comes to for each directory of a path walk */
 	if (likely((mask & ~MAY_NOT_BLOCK) == MAY_EXEC && S_ISDIR(inode->i_mode) &&
-		   fc->extfuse->gate_decides && fc->allow_other &&
-		   !fuse_is_bad(inode) && !extfuse_is_fixed(inode)))
-		return 0;
+		   fc->allow_other && !fuse_is_bad(inode) && !extfuse_is_fixed(inode)))
+		return fc->extfuse->gate_decides ? 0 : extfuse_check_search(idmap, inode, mask);
 	return extfuse_check_access(idmap, inode, mask);
 }
 
@@ -99,6 +133,7 @@ static int extfuse_getattr_backing(struct inode *inode,
 				   struct kstat *stat, u32 request_mask,
 				   unsigned int flags)
 {
+	struct extfuse_union *un = extfuse_conn_of(inode)->layers;
 	struct extfuse_backing *backing;
 	const struct cred *old_cred;
 	struct path path;
@@ -106,7 +141,8 @@ static int extfuse_getattr_backing(struct inode *inode,
 
 	backing = extfuse_borrow_path(inode, &path);
 	old_cred = extfuse_act_as_server(inode);
-	err = vfs_getattr_nosec(&path, stat, request_mask, flags);
+	err = unlikely(un) ? extfuse_union_getattr(un, &path, stat, request_mask, flags) :
+			     vfs_getattr_nosec(&path, stat, request_mask, flags);
 	revert_creds(old_cred);
 	if (S_ISREG(inode->i_mode))
 		extfuse_sync_size(inode, d_inode(path.dentry));
@@ -135,6 +171,7 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 			   unsigned int flags)
 {
 	struct inode *inode = d_inode(path->dentry);
+	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	struct extfuse_attr attr = {};
 	int ret;
 
@@ -148,15 +185,16 @@ static int extfuse_getattr(struct mnt_idmap *idmap, const struct path *path,
 		if (ret)
 			return ret;
 	} else {
-		extfuse_audit(extfuse_conn_of(inode), inode, path->dentry,
-			      FUSE_GETATTR);
+		extfuse_audit(conn, inode, path->dentry, FUSE_GETATTR);
 	}
 
-	ret = extfuse_offer(inode, FUSE_GETATTR, 0, &attr);
+	ret = unlikely(conn->views) ? extfuse_shown_attr(inode, &attr) :
+				      extfuse_offer(inode, FUSE_GETATTR, 0, &attr);
 	if (ret < 0)
 		return ret;
 	if (ret == EXTFUSE_BACKING) {
-		extfuse_count_served(extfuse_conn_of(inode), FUSE_GETATTR);
+		extfuse_count_served(conn, FUSE_GETATTR);
+		extfuse_log(conn, inode, path->dentry, FUSE_GETATTR, 0);
 		return extfuse_getattr_backing(inode, &attr, stat, request_mask,
 					       flags);
 	}
@@ -176,6 +214,8 @@ static int extfuse_setattr(struct mnt_idmap *idmap, struct dentry *entry,
 		flags |= EXTFUSE_F_FILE;
 	if (attr->ia_valid & (ATTR_MODE | ATTR_UID | ATTR_GID))
 		flags |= EXTFUSE_F_OWNER;
+	if (extfuse_conn_of(d_inode(entry))->views)
+		extfuse_show(d_inode(entry));
 
 	err = extfuse_gate_inode(d_inode(entry), entry, FUSE_SETATTR, flags,
 				 true) ?:
@@ -245,10 +285,12 @@ static void extfuse_attach_new(struct inode *dir, const struct qstr *name,
 static int extfuse_mknod(struct mnt_idmap *idmap, struct inode *dir,
 			 struct dentry *entry, umode_t mode, dev_t rdev)
 {
+	/* The programs may give it another owner, and do not see these bits */
+	bool set_id = is_sxid(mode) && extfuse_conn_of(dir)->views;
 	int err;
 
 	err = extfuse_gate_name(dir, entry, FUSE_MKNOD, mode, true) ?:
-	      extfuse_make(dir, entry, mode);
+	      set_id ? EXTFUSE_DECLINED : extfuse_make(dir, entry, mode);
 	if (err != EXTFUSE_DECLINED)
 		return err;
 
@@ -316,6 +358,26 @@ static int extfuse_rmdir(struct inode *dir, struct dentry *entry)
 	return err == EXTFUSE_DECLINED ? fuse_dir_inode_operations.rmdir(dir, entry) : err;
 }
 
+static int extfuse_rename_served(struct mnt_idmap *idmap, struct inode *olddir,
+				 struct dentry *oldent, struct inode *newdir,
+				 struct dentry *newent, unsigned int flags)
+{
+	struct extfuse_union *un = extfuse_conn_of(olddir)->layers;
+	bool moves_twins = un && (d_is_dir(oldent) || d_is_dir(newent));
+	int err;
+
+	if (moves_twins)
+		down_write_nested(&un->rename_sem, olddir->i_sb->s_stack_depth);
+	err = fuse_dir_inode_operations.rename(idmap, olddir, oldent, newdir,
+					       newent, flags);
+	if (moves_twins) {
+		/* Some may have stayed behind, and others were at the new name */
+		extfuse_union_expire(un);
+		up_write(&un->rename_sem);
+	}
+	return err;
+}
+
 static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
 			  struct dentry *oldent, struct inode *newdir,
 			  struct dentry *newent, unsigned int flags)
@@ -336,8 +398,7 @@ static int extfuse_rename(struct mnt_idmap *idmap, struct inode *olddir,
 	if (err != EXTFUSE_DECLINED)
 		return err;
 
-	err = fuse_dir_inode_operations.rename(idmap, olddir, oldent, newdir,
-					       newent, flags);
+	err = extfuse_rename_served(idmap, olddir, oldent, newdir, newent, flags);
 	if (err)
 		return err;
 

@@ -42,6 +42,13 @@ static __always_inline void __extfuse_served(struct file *file, u32 opcode)
 	trace_extfuse_file(conn->fc, ff->nodeid, opcode);
 	extfuse_count_served(conn, opcode);
 	extfuse_audit(conn, file_inode(file), file->f_path.dentry, opcode);
+	extfuse_log(conn, NULL, file->f_path.dentry, opcode, 0);
+}
+
+/* For what is neither counted nor audited */
+static void extfuse_log_file(struct file *file, u32 opcode)
+{
+	extfuse_log(extfuse_file_conn(file), NULL, file->f_path.dentry, opcode, 0);
 }
 
 void extfuse_served(struct file *file, u32 opcode)
@@ -291,6 +298,7 @@ static ssize_t extfuse_splice_read(struct file *in, loff_t *ppos,
 	if (ret)
 		return ret;
 
+	extfuse_log_file(in, FUSE_READ);
 	old_cred = extfuse_act_as_server(file_inode(in));
 	ret = vfs_splice_read(extfuse_backing_file(in), ppos, pipe, len, flags);
 	revert_creds(old_cred);
@@ -312,6 +320,7 @@ static ssize_t extfuse_splice_write(struct pipe_inode_info *pipe,
 	if (ret)
 		return ret;
 
+	extfuse_log_file(out, FUSE_WRITE);
 	old_cred = extfuse_act_as_server(file_inode(out));
 	file_start_write(backing_file);
 	ret = backing_file->f_op->splice_write(pipe, backing_file, ppos, len,
@@ -356,6 +365,7 @@ static long extfuse_fallocate(struct file *file, int mode, loff_t offset,
 static int extfuse_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	/* Before the mapping lets go of @file */
+	extfuse_log_file(file, FUSE_SETUPMAPPING);
 	extfuse_accessed(file);
 	return extfuse_map_file(extfuse_backing_file(file), vma,
 				extfuse_server_cred(file_inode(file)));

@@ -206,6 +206,10 @@ long extfuse_dev_ioctl(struct fuse_dev *fud, unsigned int cmd,
 		return conn ? extfuse_ioctl_fix(conn, argp) : -EPERM;
 	case EXTFUSE_IOC_FIND:
 		return conn ? extfuse_ioctl_find(conn, argp) : -EPERM;
+	case EXTFUSE_IOC_LAYERS:
+		return conn ? extfuse_ioctl_layers(conn, argp) : -EPERM;
+	case EXTFUSE_IOC_LOG:
+		return conn ? extfuse_ioctl_log(conn, argp) : -EPERM;
 	default:
 		return -ENOTTY;
 	}

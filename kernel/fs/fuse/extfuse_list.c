@@ -284,9 +284,13 @@ static bool extfuse_replay(const struct extfuse_snapshot *snapshot,
 int extfuse_list(struct file *file, struct dir_context *ctx)
 {
 	struct extfuse_snapshot *snapshot = extfuse_snapshot_for(file, ctx->pos);
-	bool replayed = snapshot && extfuse_replay(snapshot, file->private_data, ctx);
+	struct extfuse_conn *conn = extfuse_conn_of(file_inode(file));
+	bool replayed;
 
+	if (!ctx->pos)
+		extfuse_log(conn, NULL, file->f_path.dentry, FUSE_READDIR, 0);
+	replayed = snapshot && extfuse_replay(snapshot, file->private_data, ctx);
 	extfuse_snapshot_put(snapshot);
-	extfuse_count_served(extfuse_conn_of(file_inode(file)), FUSE_READDIR);
+	extfuse_count_served(conn, FUSE_READDIR);
 	return replayed ? 0 : extfuse_iterate(file, ctx);
 }

@@ -16,6 +16,7 @@
 #define EXTFUSE_LOOKUP_TRIES	16
 
 static struct dentry_operations extfuse_dentry_operations __ro_after_init;
+static struct dentry_operations extfuse_special_operations __ro_after_init;
 static struct dentry_operations extfuse_root_operations __ro_after_init;
 
 /* The backing tree cannot show that a graft has moved in the FUSE tree */
@@ -226,8 +227,11 @@ static noinline int extfuse_revalidate(struct dentry *entry, unsigned int flags)
 		err = extfuse_check_hit_sleeping(entry, inode);
 
 	if (likely(!err)) {
-		extfuse_count_served(get_fuse_conn_super(entry->d_sb)->extfuse,
-				     FUSE_LOOKUP);
+		struct extfuse_conn *conn = get_fuse_conn_super(entry->d_sb)->extfuse;
+
+		extfuse_count_served(conn, FUSE_LOOKUP);
+		if (!inode)
+			extfuse_log(conn, NULL, entry, FUSE_LOOKUP, -ENOENT);
 		return 1;
 	}
 	if (err != -ECHILD || flags & LOOKUP_RCU)
@@ -254,6 +258,35 @@ static int extfuse_d_revalidate(struct dentry *entry, unsigned int flags)
 
 	extfuse_count_served(conn, FUSE_LOOKUP);
 	return 1;
+}
+
+/* For a union, and for EXTFUSE_BIND_SHOWN, so that other connections do not pay */
+static int extfuse_special_revalidate(struct dentry *entry, unsigned int flags)
+{
+	struct extfuse_conn *conn = get_fuse_conn_super(entry->d_sb)->extfuse;
+	unsigned long serial = READ_ONCE(entry->d_time);
+	struct inode *inode = d_inode_rcu(entry);
+	bool may_block = !(flags & LOOKUP_RCU);
+	int ret;
+
+	if (!inode)
+		return extfuse_revalidate(entry, flags);
+
+	if (conn->views) {
+		/* For the VFS's checks on the file that the walk is for */
+		if (!(flags & LOOKUP_PARENT))
+			extfuse_show(inode);
+		return extfuse_d_revalidate(entry, flags);
+	}
+
+	/* In a later epoch, an earlier layer may have the name */
+	if (likely(extfuse_union_epoch(conn->layers, serial) == serial))
+		ret = extfuse_d_revalidate(entry, flags);
+	else
+		ret = may_block ? extfuse_revalidate_slowly(entry, flags) : -ECHILD;
+	if (ret <= 0 || S_ISDIR(inode->i_mode))
+		return ret;
+	return extfuse_union_reach(inode, may_block) ?: 1;
 }
 
 static noinline int extfuse_screen(const struct dentry *parent,
@@ -382,6 +415,8 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	err = extfuse_lookup_own(dir, entry, flags, &inode, time);
 	if (err == EXTFUSE_DECLINED)
 		err = extfuse_lookup_served(dir, entry, outarg, &inode, time);
+	else if (!err && !inode)
+		extfuse_log(extfuse_conn_of(dir), NULL, entry, FUSE_LOOKUP, -ENOENT);
 	if (err == -ENOENT) {
 		*time = 0;
 		return NULL;
@@ -389,7 +424,8 @@ static struct inode *extfuse_lookup_inode(struct inode *dir,
 	if (err || !inode)
 		return ERR_PTR(err);
 
-	err = extfuse_gate_found(inode, entry) ?: extfuse_reached_by_name(inode);
+	err = extfuse_gate_found(inode, entry) ?: extfuse_reached_by_name(inode) ?:
+	      extfuse_union_reach(inode, true);
 	if (err) {
 		iput(inode);
 		return ERR_PTR(err);
@@ -436,7 +472,10 @@ struct dentry *extfuse_lookup(struct inode *dir, struct dentry *entry,
 /* Nobody can have reached @root yet */
 void extfuse_namei_bind(struct dentry *root)
 {
-	root->d_sb->s_d_op = &extfuse_dentry_operations;
+	struct extfuse_conn *conn = extfuse_conn_of(d_inode(root));
+
+	root->d_sb->s_d_op = conn->layers || conn->views ? &extfuse_special_operations :
+							   &extfuse_dentry_operations;
 	root->d_op = &extfuse_root_operations;
 	extfuse_entry_attached(root, extfuse_next_serial());
 }
@@ -451,6 +490,9 @@ void __init extfuse_namei_init(void)
 	ops->d_prune = extfuse_d_prune;
 	ops->d_revalidate = extfuse_d_revalidate;
 	extfuse_set_canonical_path(ops, extfuse_d_canonical_path);
+
+	extfuse_special_operations = *ops;
+	extfuse_special_operations.d_revalidate = extfuse_special_revalidate;
 
 	extfuse_root_operations = fuse_root_dentry_operations;
 	extfuse_root_operations.d_hash = extfuse_d_hash;

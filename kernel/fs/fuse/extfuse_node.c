@@ -30,6 +30,7 @@ struct inode *extfuse_own_inode(struct super_block *sb, const struct path *path)
 	if (fuse_invalid_attr(&out.attr))
 		return ERR_PTR(-EIO);
 
+	out.attr.ino = extfuse_shown_ino(conn, path, out.attr.ino);
 	inode = extfuse_fuse_iget(sb, EXTFUSE_FIRST_OWN_NODE +
 				  atomic64_inc_return(&conn->own_nodes), &out.attr);
 	if (!inode)

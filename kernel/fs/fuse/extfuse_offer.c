@@ -57,17 +57,15 @@ static bool extfuse_offer_taken(const struct extfuse_call *call, int verdict)
 		extfuse_new_valid(call->result, opcode == FUSE_MKDIR);
 }
 
-static int extfuse_run_offer(struct extfuse_conn *conn,
-			     struct extfuse_call *call)
+int extfuse_run_offer(struct extfuse_conn *conn, struct extfuse_call *call)
 {
 	int verdict;
-	bool keep;
 
 	if (!READ_ONCE(conn->fc->connected))
 		return -ENOTCONN;
 
 	verdict = extfuse_run(conn, request, call, EXTFUSE_SERVER);
-	keep = extfuse_take_keep(conn, &verdict);
+	call->keep = extfuse_take_keep(conn, &verdict);
 	trace_extfuse_request(conn, &call->ctx, verdict);
 	if (verdict == EXTFUSE_SERVER)
 		return verdict;
@@ -76,7 +74,7 @@ static int extfuse_run_offer(struct extfuse_conn *conn,
 		extfuse_count_refused(conn, call->ctx.opcode);
 		return extfuse_errno(call, verdict);
 	}
-	if (keep)
+	if (call->keep)
 		extfuse_conn_keep(conn, call, verdict);
 	return verdict;
 }

@@ -153,6 +153,28 @@ static bool extfuse_read_backing(const struct path *path,
 	}
 }
 
+static bool extfuse_read_union(struct extfuse_conn *conn, const struct path *path,
+			       struct fuse_args *args, ssize_t *ret)
+{
+	struct fuse_attr_out *out = args->out_args[0].value;
+	struct path front;
+	bool served;
+
+	/* Another layer may have the name */
+	if (args->opcode == FUSE_LOOKUP)
+		return false;
+
+	*ret = extfuse_union_front(conn->layers, path, &front);
+	if (*ret)
+		return true;
+
+	served = extfuse_read_backing(&front, args, ret);
+	dput(front.dentry);
+	if (args->opcode == FUSE_GETATTR)
+		out->attr.ino = extfuse_shown_ino(conn, path, out->attr.ino);
+	return served;
+}
+
 bool extfuse_is_backable(const struct fuse_args *args)
 {
 	switch (args->opcode) {
@@ -178,16 +200,22 @@ bool extfuse_is_backable(const struct fuse_args *args)
 bool extfuse_serve_backed(struct fuse_mount *fm, struct fuse_args *args,
 			  ssize_t *ret)
 {
+	struct extfuse_conn *conn = fm->fc->extfuse;
 	struct extfuse_backing *backing;
 	const struct cred *old_cred;
 	bool served;
+
+	/* FUSE would put the backing inode's owner and mode on its own */
+	if (conn->views && args->opcode == FUSE_GETATTR)
+		return false;
 
 	backing = extfuse_backing_of_node(fm->sb, args->nodeid);
 	if (!backing)
 		return false;
 
-	old_cred = override_creds(this_cpu_read(fm->fc->extfuse->cpu->cred));
-	served = extfuse_read_backing(&backing->path, args, ret);
+	old_cred = override_creds(this_cpu_read(conn->cpu->cred));
+	served = conn->layers ? extfuse_read_union(conn, &backing->path, args, ret) :
+				extfuse_read_backing(&backing->path, args, ret);
 	revert_creds(old_cred);
 	extfuse_backing_put(backing);
 

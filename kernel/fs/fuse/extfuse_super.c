@@ -10,30 +10,42 @@
 
 static struct super_operations extfuse_super_operations __ro_after_init;
 
+static int extfuse_sync_backing(struct super_block *sb, const struct path *root,
+				errseq_t *seen)
+{
+	struct super_block *backing_sb = root->dentry->d_sb;
+	int err, wb_err;
+
+	down_read(&backing_sb->s_umount);
+	err = sync_filesystem(backing_sb);
+	up_read(&backing_sb->s_umount);
+
+	/* syncfs() reports it from there, once to each open file */
+	wb_err = errseq_check_and_advance(&backing_sb->s_wb_err, seen);
+	if (wb_err)
+		errseq_set(&sb->s_wb_err, wb_err);
+	return err;
+}
+
 /* FUSE sends FUSE_SYNCFS to few servers, and the data never reached this one */
 static int extfuse_sync_fs(struct super_block *sb, int wait)
 {
 	struct extfuse_conn *conn = get_fuse_conn_super(sb)->extfuse;
+	struct extfuse_union *un = conn->layers;
 	struct extfuse_backing *root;
-	struct super_block *backing_sb;
-	int err, wb_err;
+	unsigned int i;
+	int err;
 
 	/* Without a root this is an unmount, which leaves nothing of ours dirty */
 	if (!wait || !sb->s_root)
 		return 0;
 
 	root = extfuse_backing_get(d_inode(sb->s_root));
-	backing_sb = root->path.dentry->d_sb;
-	down_read(&backing_sb->s_umount);
-	err = sync_filesystem(backing_sb);
-	up_read(&backing_sb->s_umount);
-
-	/* syncfs() reports it from there, once to each open file */
-	wb_err = errseq_check_and_advance(&backing_sb->s_wb_err, &conn->wb_err);
-	if (wb_err)
-		errseq_set(&sb->s_wb_err, wb_err);
-
+	err = extfuse_sync_backing(sb, &root->path, &conn->wb_err);
 	extfuse_backing_put(root);
+	for (i = 1; un && i < un->count; i++)
+		err = extfuse_sync_backing(sb, &un->layers[i].root,
+					   &un->layers[i].wb_err) ?: err;
 	return err ?: fuse_super_operations.sync_fs(sb, wait);
 }
 

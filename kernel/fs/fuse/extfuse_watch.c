@@ -283,6 +283,8 @@ unsigned long extfuse_dir_version(struct inode *dir)
 	if (IS_ENCRYPTED(mark->backing_inode) &&
 	    !fscrypt_has_encryption_key(mark->backing_inode))
 		return 0;
+	if (unlikely(mark->conn->layers))
+		return extfuse_union_epoch(mark->conn->layers, READ_ONCE(mark->version));
 	return READ_ONCE(mark->version);
 }
 

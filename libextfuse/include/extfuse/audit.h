@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ class AuditStream {
 
     // Does not block.
     std::vector<Event> Take();
+    // The same without copies: an event lasts until `visit` returns. Gives whether there were any.
+    bool TakeEach(const std::function<void(const Event&)>& visit);
 
   private:
     base::unique_fd fd_;

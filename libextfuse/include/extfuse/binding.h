@@ -7,12 +7,14 @@
 #include <linux/extfuse.h>
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <android-base/expected.h>
 #include <android-base/result.h>
@@ -30,7 +32,17 @@ struct BindOptions {
     extfuse_tag root_tag = {};
     // False makes every call on a POSIX ACL fail with EOPNOTSUPP.
     bool has_acls = true;
+    // The kernel checks callers against the owners and modes that the programs show.
+    bool checks_shown = false;
+    // The roots of more backing trees, each on a mount of its own, which make a union. If they are
+    // refused, the connection is of no more use.
+    std::vector<int> layer_fds = {};
+    // For how long a change in a layer may go unnoticed.
+    std::chrono::milliseconds layer_timeout = {};
 };
+
+// Whether the kernel has ExtFUSE. `fuse_fd` is any descriptor of /dev/fuse.
+bool HasExtFuse(base::borrowed_fd fuse_fd);
 
 // A FUSE connection that is bound to programs. Any thread may call; errors are positive errnos.
 class Binding {
@@ -59,6 +71,11 @@ class Binding {
     // Starts recording the operations of `uid`, or of everyone.
     base::expected<AuditStream, int> Audit(std::optional<uid_t> uid,
                                            Recorded recorded = Recorded::kEverything) const;
+
+    // Starts logging operations that the kernel does by itself. `opcodes` is part of
+    // EXTFUSE_LOGGABLE, and `queue_size` is in bytes.
+    base::expected<AuditStream, int> Log(std::optional<uid_t> uid, uint64_t opcodes,
+                                         uint32_t queue_size) const;
 
   private:
     explicit Binding(int fuse_fd) : fuse_fd_(fuse_fd) {}

@@ -98,6 +98,10 @@ static __always_inline int offer(struct extfuse_ctx* ctx) {
     if (applies(&script.offer, ctx)) return obey(&script.offer, ctx);
     if (ctx->flags & EXTFUSE_F_OWNER) return EXTFUSE_SERVER;
     if (ctx->opcode == FUSE_RENAME) bpf_extfuse_write(ctx, &kind, sizeof(kind));
+    if (ctx->opcode == FUSE_GETATTR) {
+        script.backing.status = bpf_extfuse_read(ctx, EXTFUSE_SRC_BACKING, 0, script.backing.bytes,
+                                                 sizeof(script.backing.bytes));
+    }
     if (ctx->opcode == FUSE_MKNOD) {
         script.branch.status = bpf_extfuse_read(ctx, EXTFUSE_SRC_BRANCH, 0, script.branch.bytes,
                                                 sizeof(script.branch.bytes));
@@ -177,6 +181,7 @@ struct extfuse_ops offered = {
         .derive = (void*)test_derive,
         .gate = (void*)test_gate,
         .request = (void*)test_request,
+        .control = (void*)test_control,
         .version = EXTFUSE_VERSION,
         .name = TEST_OFFERED_OPS,
         .offers = EXTFUSE_ALL_OFFERS,

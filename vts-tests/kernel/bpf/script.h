@@ -57,6 +57,8 @@ struct test_script {
     struct test_probe request_probe, reply_probe;
     // EXTFUSE_SRC_BRANCH in the last offer of FUSE_MKNOD.
     struct test_probe branch;
+    // EXTFUSE_SRC_BACKING in the last offer of FUSE_GETATTR.
+    struct test_probe backing;
     // The first word of the connection's data, as the gate last saw it.
     __u64 conn_word;
     __u64 release_turns;

@@ -128,6 +128,7 @@ enum extfuse_source {
 	EXTFUSE_SRC_OUT0,
 	EXTFUSE_SRC_OUT1,
 	EXTFUSE_SRC_BRANCH,
+	EXTFUSE_SRC_BACKING,
 };
 
 #define EXTFUSE_ATTR_UID	(1U << 0)
@@ -212,6 +213,9 @@ struct extfuse_ops {
 /* The file system has no POSIX ACLs */
 #define EXTFUSE_BIND_NO_ACL	(1U << 1)
 
+/* Callers are checked against the owners and modes that the programs show */
+#define EXTFUSE_BIND_SHOWN	(1U << 2)
+
 struct extfuse_bind {
 	__u32			version;
 	__u32			flags;
@@ -220,6 +224,24 @@ struct extfuse_bind {
 	struct extfuse_tag	root_tag;
 	__s32			root_fd;
 	__u32			padding;
+};
+
+/* With the backing tree that was bound, which is layer 0 */
+#define EXTFUSE_MAX_LAYERS	64
+
+/* The inode number that a union shows for a file of one of its layers */
+#define EXTFUSE_UNION_INO(layer, ino)	((__u64)(layer) << 56 ^ (ino))
+
+/**
+ * struct extfuse_layers - more backing trees, which make a union
+ * @timeout_ms: for how long a change in a layer may go unnoticed
+ * @count:      entries of @root_fds
+ * @root_fds:   the roots of layers 1 and up
+ */
+struct extfuse_layers {
+	__u32	timeout_ms;
+	__u32	count;
+	__s32	root_fds[EXTFUSE_MAX_LAYERS - 1];
 };
 
 struct extfuse_control {
@@ -260,6 +282,25 @@ struct extfuse_audit {
 	__u32	flags;
 };
 
+/* For extfuse_log.opcodes.  FUSE_SETUPMAPPING stands for mmap(2). */
+#define EXTFUSE_LOGGABLE \
+	(1ULL << FUSE_LOOKUP | 1ULL << FUSE_ACCESS | 1ULL << FUSE_GETATTR |	\
+	 1ULL << FUSE_OPEN | 1ULL << FUSE_READ | 1ULL << FUSE_WRITE |		\
+	 1ULL << FUSE_LSEEK | 1ULL << FUSE_FALLOCATE | 1ULL << FUSE_FSYNC |	\
+	 1ULL << FUSE_GETLK | 1ULL << FUSE_SETLK |			\
+	 1ULL << FUSE_SETUPMAPPING | 1ULL << FUSE_RELEASE |			\
+	 1ULL << FUSE_OPENDIR | 1ULL << FUSE_READDIR | 1ULL << FUSE_FSYNCDIR)
+
+/* For extfuse_log.queue_size */
+#define EXTFUSE_LOG_MIN		(8U << 10)
+#define EXTFUSE_LOG_MAX		(256U << 20)
+
+struct extfuse_log {
+	__u64	opcodes;	/* a bit for each enum fuse_opcode to record */
+	__u32	uid;		/* or EXTFUSE_AUDIT_ANY_UID */
+	__u32	queue_size;	/* in bytes, rounded down to a power of two */
+};
+
 /**
  * struct extfuse_event - what is read from an audit descriptor
  * @time:     CLOCK_REALTIME in nanoseconds
@@ -291,6 +332,8 @@ struct extfuse_event {
 #define EXTFUSE_IOC_AUDIT	_IOW(EXTFUSE_IOC_MAGIC, 68, struct extfuse_audit)
 #define EXTFUSE_IOC_FIX		_IOW(EXTFUSE_IOC_MAGIC, 69, __u64) /* a node id */
 #define EXTFUSE_IOC_FIND	_IOWR(EXTFUSE_IOC_MAGIC, 70, struct extfuse_find)
+#define EXTFUSE_IOC_LAYERS	_IOW(EXTFUSE_IOC_MAGIC, 71, struct extfuse_layers)
+#define EXTFUSE_IOC_LOG		_IOW(EXTFUSE_IOC_MAGIC, 72, struct extfuse_log)
 
 /*
  * Questions from the kernel, sent as FUSE_IOCTL requests that carry a struct
