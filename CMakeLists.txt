@@ -23,8 +23,7 @@ include(cmake/Bpf.cmake)
 include(cmake/Tests.cmake)
 include(cmake/Precompiled.cmake)
 
-foreach(component libextfuse examples/stackfs bpf_progs sdcardfs-ext platform vts-tests perf
-        tests/fuzzers)
+foreach(component libextfuse examples bpf_progs sdcardfs-ext platform vts-tests perf tests/fuzzers)
     add_subdirectory(${component})
 endforeach()
 

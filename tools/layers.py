@@ -34,7 +34,11 @@ _FORBIDDEN = {
 }
 
 # Searched after the including file's own folder.
-_INCLUDE_PATH = (DAEMON, "bpf_progs/include", "libextfuse/include", "libextfuse/loader/include", "")
+_INCLUDE_PATH = (
+    *(DAEMON, "bpf_progs/include"),
+    *(f"libextfuse/{part}include" for part in ("", "loader/", "mirror/")),
+    "",
+)
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -74,6 +78,8 @@ def _allowed_folders(folder: str) -> set[str] | None:
 def _complaint(file: Sequence[str], header: Sequence[str]) -> str | None:
     if header[0] in _FORBIDDEN.get(file[0], ()):
         return f"{file[0]}/ must not include from {header[0]}/"
+    if file[0] == "examples" and header[:2] != file[:2] and "include" not in header:
+        return "an example includes only its own files and libextfuse's public headers"
     if file[0] != DAEMON or header[0] != DAEMON:
         return None
     allowed = _allowed_folders(file[1]) or set()

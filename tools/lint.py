@@ -16,7 +16,8 @@ _COMPAT_IGNORES = (
     "LINUX_VERSION_CODE,CONSTANT_COMPARISON,"
     "MACRO_ARG_UNUSED,COMPLEX_MACRO,MULTISTATEMENT_MACRO_USE_DO_WHILE"
 )
-_BPF_FOLDERS = ("bpf_progs/", "examples/stackfs/bpf/")
+_EXAMPLES = ("bindfs", "loggedfs", "mergerfs", "stackfs")
+_BPF_FOLDERS = ("bpf_progs/", *(f"examples/{name}/bpf/" for name in _EXAMPLES))
 _KERNEL_FOLDERS = ("kernel/", "ksfs/include/", "ksfs/kernel/", *_BPF_FOLDERS)
 
 

@@ -55,6 +55,16 @@ def test_an_include_against_the_layers_is_named(tmp_path, file, include, include
     assert finding.startswith(f"{file}:2: {includer}/ must not include from {included}/ (")
 
 
+@pytest.mark.parametrize("header", ["examples/y/a.h", "libextfuse/mirror/a.h"])
+def test_an_example_has_only_what_any_user_of_the_library_has(tmp_path, header):
+    file = "examples/x/b.cpp"
+    root = tree(tmp_path, file, f'"../../{header}"')
+    (root / header).parent.mkdir(parents=True, exist_ok=True)
+    (root / header).touch()
+    (finding,) = layers.check(root, [file])
+    assert "an example includes only" in finding
+
+
 def test_a_new_folder_must_be_given_a_layer(tmp_path):
     file = "sdcardfs-ext/new/b.cpp"
     (finding,) = layers.check(tree(tmp_path, file, "<vector>"), [file])

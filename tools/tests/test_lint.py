@@ -9,7 +9,7 @@ def test_each_file_goes_to_the_checker_of_its_style():
         "kernel/fs/fuse/extfuse.c",
         "examples/stackfs/bpf/stackfs.c",
     ]
-    user_c = ["bpf_progs/policy_test.cpp", "sdcardfs-ext/node.h", "examples/stackfs/node_table.h"]
+    user_c = ["bpf_progs/policy_test.cpp", "sdcardfs-ext/node.h", "examples/bindfs/permissions.h"]
     others = ["kernel/patches/1.patch", "platform/vold.patch", "perf/Android.bp", "dev", "a.py"]
     assert Sources.classify(kernel_c + user_c + others) == Sources(
         user_c=user_c,

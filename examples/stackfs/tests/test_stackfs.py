@@ -97,7 +97,8 @@ def test_a_bad_path_is_named(seen):
         (["-o"], "unknown option '-o'"),
     ],
 )
-def test_a_bad_command_line_is_explained(stackfs, tmp_path, arguments, complaint):
+def test_a_bad_command_line_is_explained(programs, tmp_path, arguments, complaint):
+    stackfs = programs / "stackfs"
     result = subprocess.run([stackfs, *arguments], cwd=tmp_path, capture_output=True, check=False)
     assert result.returncode == 1
     assert complaint in result.stderr.decode()
