@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tools import apt, arch, bench, build, demo, dist, ksfs_modules, lint, linux, series, suite
+from tools import apt, arch, bench, build, demo, dist, ksfs_modules, lint, linux, sdk, series, suite
 from tools.guest import kernel_choice, qemu
 from tools.guest.config import DEFAULT_TIMEOUT, FLAVOURS, Guest
 from tools.process import DevError, report, say
@@ -99,6 +99,10 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = commands.add_parser("dist", help="pack the programs for other Linux hosts")
     sub.set_defaults(action=lambda _: print(dist.pack()))
+
+    sub = commands.add_parser("sdk", help="install libextfuse, for your own file system")
+    sub.add_argument("prefix", type=Path, metavar="PREFIX")
+    sub.set_defaults(action=lambda arguments: print(sdk.install(arguments.prefix)))
 
     sub = commands.add_parser("series", help="write the kernel patches for git am")
     sub.add_argument(
