@@ -14,8 +14,8 @@ from tools.guest import file_systems, kernel_choice
 from tools.guest.config import Guest
 from tools.process import capture, run
 
-_PEERS = ("bindfs", "mergerfs")
-_TARGETS = ("programs", "stackfs")
+_PEERS = ("bindfs", "loggedfs", "mergerfs")
+_TARGETS = ("programs", "examples")
 
 
 def bench(argv: Sequence[str]) -> NoReturn:

@@ -229,6 +229,7 @@ class Catalog:
             jobs = [self._operations(), self._walk("tree", 20_000), self._unpack(6000)]
         jobs += [self._saves(), *map(_launch, games), self._covers()]
         jobs += [self._walk("growth", count) for count in (20_000, 200_000)]
+        jobs.append(self._warm_walk(500 if self.quick else 1000))
         jobs += [] if self.counting else [self._cores(), *self._fio()]
         jobs += [_own_launch(self.game)] if self.game else []
         jobs += [self._replay(self.script)] if self.script else []
@@ -345,6 +346,13 @@ class Catalog:
                 workload = Workload(f"growth-{call}-{count}", group, f"{call} of a random file")
                 steps.append(self._repeated(workload, f"{call}-any", files))
         return Job((files,), tuple(steps), weight=1 + count / 2000)
+
+    def _warm_walk(self, count: int) -> Job:
+        files = Files("warm", "walk", count, size=0)
+        walk = Workload(f"warm-walk-{count}", "warm", "an entry of a warm walk, with stat")
+        # A listing may be cached only the second time.
+        steps = (self._driver(None, "walk walk", files), self._driver(walk, "walk", files))
+        return Job((files,), steps, weight=1 + count / 2000)
 
     def _unpack(self, count: int) -> Job:
         files = Files("unpack", "unpack", count)

@@ -13,7 +13,7 @@ from sdcardfs_perf import disks, mount, profiler, storage
 from sdcardfs_perf.catalog import Job, Reading, Step
 from sdcardfs_perf.layout import EVERYBODY, GAME_FOLDER, GAME_UID, SHARED_FOLDER, Site
 from sdcardfs_perf.mount import MODELS, OVERLAYFS, FileSystem, Mount, Tier
-from sdcardfs_perf.options import Options
+from sdcardfs_perf.options import PLACES, Options
 from sdcardfs_perf.process import Command, PerfError, Shell, failing_as, parsing, quote
 from sdcardfs_perf.results import Place, Sample, Setup
 from sdcardfs_perf.storage import Storage
@@ -159,7 +159,7 @@ class _Run:
         self._emit("progress", [0, "trying each file system"])
         for name in self._options.places or mount.CONFIGURATIONS:
             lower = self._twin if name == OVERLAYFS else self._lower
-            found = mount.first_that_mounts(name, self._shell, lower.layout)
+            found = mount.first_that_mounts(PLACES[name], self._shell, lower.layout)
             if isinstance(found, FileSystem):
                 yield lower, found
             elif self._options.places:

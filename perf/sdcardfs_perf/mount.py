@@ -18,7 +18,7 @@ OVERLAYFS = "overlayfs"
 # Generous, since a guest that counts instructions skips ahead whenever it is idle.
 _EXIT_SECONDS = 120
 # A day. Nothing changes the lower tree under a mounted peer, so its caches stay right.
-_CACHED = 86400
+CACHED = 86400
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,12 @@ class SdcardMount(Mount):
         )
 
 
-class _StackfsMount(Mount):
+@dataclass(frozen=True)
+class _ExampleMount(Mount):
+    program: str = ""
+
     def requests(self) -> Counter[str]:
-        command = ["stackfs", "--stats", str(self.path)]
+        command = [self.program, "--stats", str(self.path)]
         return self.shell.run_json(command, lambda stats: Counter(dict(stats["requests"])))
 
 
@@ -102,7 +105,9 @@ class FileSystem:
         path = self._mount_points(layout)[0]
         for pid in shell.pids_of(self.command[0]):
             if str(path) in shell.read(f"/proc/{pid}/cmdline").split("\0"):
-                return (_StackfsMount if self.name == "stackfs" else Mount)(shell, path, (pid,))
+                if self.name.startswith(("stackfs", "extfuse-")):
+                    return _ExampleMount(shell, path, (pid,), program=self.name)
+                return Mount(shell, path, (pid,))
         raise PerfError(f"{self.name} ended as soon as it had mounted")
 
 
@@ -223,14 +228,14 @@ CONFIGURATIONS: dict[str, list[FileSystem]] = {
     OVERLAYFS: [_Overlay(OVERLAYFS, ("mount", "-t", "overlay"))],
     "stackfs": [
         _peer("stackfs", "--config=allopt"),
-        _peer("stackfs", "--config=opt", f"--timeout={_CACHED}"),
+        _peer("stackfs", "--config=opt", f"--timeout={CACHED}"),
     ],
     "passthrough_hp": [_peer("passthrough_hp", "-o", "allow_other")],
     "bindfs": [
         _peer(
             *("bindfs", "--multithreaded", "--create-as-mounter", "--xattr-none"),
-            *("-o", "kernel_cache,big_writes"),
-            *("-o", ",".join(f"{x}_timeout={_CACHED}" for x in ("entry", "attr", "negative"))),
+            *("-o", "kernel_cache,big_writes,hard_remove"),
+            *("-o", ",".join(f"{x}_timeout={CACHED}" for x in ("entry", "attr", "negative"))),
         )
     ],
     "mergerfs": [
@@ -238,16 +243,18 @@ CONFIGURATIONS: dict[str, list[FileSystem]] = {
             *("mergerfs", "-o", "allow_other,use_ino,xattr=nosys,minfreespace=0"),
             # With cache.writeback, fsync can give EPERM to a writer who does not own the file.
             *("-o", "cache.files=full,cache.readdir=true"),
-            *("-o", ",".join(f"cache.{x}={_CACHED}" for x in ("entry", "attr", "negative_entry"))),
+            *("-o", ",".join(f"cache.{x}={CACHED}" for x in ("entry", "attr", "negative_entry"))),
         )
     ],
 }
 
 
-def first_that_mounts(name: str, shell: Shell, layout: Layout) -> FileSystem | str:
+def first_that_mounts(
+    candidates: list[FileSystem], shell: Shell, layout: Layout
+) -> FileSystem | str:
     """The fastest configuration that works here, or why none does."""
     reason = ""
-    for candidate in CONFIGURATIONS[name]:
+    for candidate in candidates:
         if not shell.has(candidate.command[0]):
             return f"{candidate.command[0]} is not in PATH"
         try:

@@ -12,11 +12,13 @@ from typing import Any
 
 from sdcardfs_perf import replay
 from sdcardfs_perf.catalog import Catalog, Job, OwnGame
+from sdcardfs_perf.examples import EXAMPLES
 from sdcardfs_perf.layout import WHERE
 from sdcardfs_perf.mount import CONFIGURATIONS, TIERS
 
 # Set by ./dev bench, to the path of ./dev.
 DEV_VARIABLE = "SDCARDFS_EXT_DEV"
+PLACES = CONFIGURATIONS | EXAMPLES
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def parse(argv: Sequence[str]) -> Options:
     kernel = [vars(given).pop(name) for name in ("linux", "kernel_image")]
     if any(kernel) and not in_guest:
         parser.error("--linux and --kernel-image are for --target guest")
-    known = TIERS if given.app else tuple(CONFIGURATIONS)
+    known = TIERS if given.app else tuple(PLACES)
     if unknown := [place for place in given.places if place not in known]:
         parser.error(f"--places takes {', '.join(known)}, not '{unknown[0]}'")
     return Options(**vars(given))
@@ -130,7 +132,7 @@ def _parser() -> argparse.ArgumentParser:
         "default": [],
     }
     add("--only", metavar="NAME,...", help="groups, workloads or patterns", **names)
-    add("--places", metavar="NAME,...", help=f"some of {', '.join(CONFIGURATIONS)}", **names)
+    add("--places", metavar="NAME,...", help=f"some of {', '.join(PLACES)}", **names)
     add("--rounds", type=_rounds, metavar="N", help="default: 5, or 3 in the guest")
     add(
         "--scale",

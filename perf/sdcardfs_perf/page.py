@@ -14,6 +14,7 @@ Profiles = dict[tuple[str, str], dict[str, int]]
 _GROUPS = {
     "operations": "Single operations, warm",
     "tree": "Trees of small files",
+    "warm": "A cached tree",
     "launch": "Launching a generated game",
     "saves": "Saving a game",
     "cores": "Warm operations on every core at once",

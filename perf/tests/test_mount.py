@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from sdcardfs_perf.layout import Layout
-from sdcardfs_perf.mount import SdcardMount, first_that_mounts, tier
+from sdcardfs_perf.mount import CONFIGURATIONS, SdcardMount, first_that_mounts, tier
 from sdcardfs_perf.process import PerfError, Shell
 
 
@@ -51,8 +51,11 @@ def test_a_failed_start_gives_its_reason_and_unmounts_nothing(daemon, fake_progr
 
 def test_a_file_system_that_cannot_be_had_gives_the_reason(daemon, fake_program, tmp_path):
     fake_program("sdcardfs-ext", "echo 'no bpf tier' >&2; exit 1")
-    assert first_that_mounts("bpf", Shell(), Layout(tmp_path)) == "no bpf tier"
-    assert first_that_mounts("bindfs", Shell(), Layout(tmp_path)) == "bindfs is not in PATH"
+    assert first_that_mounts(CONFIGURATIONS["bpf"], Shell(), Layout(tmp_path)) == "no bpf tier"
+    assert (
+        first_that_mounts(CONFIGURATIONS["bindfs"], Shell(), Layout(tmp_path))
+        == "bindfs is not in PATH"
+    )
 
 
 def test_unexpected_output_names_the_command(fake_program, tmp_path):
