@@ -2,6 +2,7 @@
 
 // Shows a folder with other owners and modes.
 
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/mount.h>
@@ -62,6 +63,14 @@ class BindFs : public extfuse::MirrorFs {
         st->st_mode = (st->st_mode & S_IFMT) | attr.mode;
     }
 
+    int CheckOpen(const Caller& caller, const File& file, int flags) override {
+        if ((flags & O_ACCMODE) != O_RDWR) return 0;
+        const auto st = file.Stat();
+        if (!st.ok()) return st.error();
+        const extfuse_attr stored = {0, st->st_uid, st->st_gid, st->st_mode & ~S_IFMT, 0};
+        return bindfs_runs_as_another(caller.uid, caller.gid, &stored) ? EPERM : 0;
+    }
+
     extfuse::Expected<File> Make(const Caller& caller, const File& dir, const char* name,
                                  extfuse::NewFile file) override {
         const auto parent = dir.Stat();
@@ -109,6 +118,19 @@ class BindFs : public extfuse::MirrorFs {
                                            changes.gid.value_or(stored->st_gid)) &
                        ~S_IFMT;
         return MirrorFs::Change(caller, file, changes);
+    }
+
+    // An ACL changes who may run the file in the source, as chmod() does.
+    int SetXattr(const Caller& caller, const File& file, const char* name, std::string_view value,
+                 int flags) override {
+        const auto st = file.Stat();
+        if (!st.ok()) return st.error();
+        const mode_t mode = WithoutForeignSetId(caller, st->st_mode, st->st_uid, st->st_gid);
+        if (mode != st->st_mode && std::string_view(name).starts_with("system.") &&
+            chmod(file.ProcPath().c_str(), mode) != 0) {
+            return errno;
+        }
+        return MirrorFs::SetXattr(caller, file, name, value, flags);
     }
 
     Permissions new_permissions;

@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <linux/limits.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -19,6 +20,18 @@ using base::unexpected;
 
 bool IsOn(const std::vector<File>& files, size_t branch) {
     return std::ranges::count(files, branch, &File::source) > 0;
+}
+
+// Nothing if there is no such name.
+std::optional<struct stat> StatIn(const File& dir, const char* name) {
+    struct stat st;
+    return fstatat(dir.fd.get(), name, &st, AT_SYMLINK_NOFOLLOW) == 0 ? std::optional(st)
+                                                                      : std::nullopt;
+}
+
+bool IsDirectory(const File& dir, const char* name) {
+    const auto st = StatIn(dir, name);
+    return st && S_ISDIR(st->st_mode);
 }
 
 // Those that the other file system refuses are left out.
@@ -75,6 +88,29 @@ Expected<std::vector<File>> MergerFs::DirsWith(const File& dir, const char* name
         if (child.ok()) found.push_back(std::move(copy));
     }
     return found;
+}
+
+// Without those where it is a directory and the shown one is not, or the other way round.
+Expected<std::vector<File>> MergerFs::DirsWithItsKind(const File& dir, const char* name) const {
+    auto dirs = DirsWith(dir, name);
+    if (!dirs.ok() || dirs->size() < 2) return dirs;
+    const bool shown = IsDirectory(dirs->front(), name);
+    std::erase_if(*dirs, [&](const File& copy) { return IsDirectory(copy, name) != shown; });
+    return dirs;
+}
+
+// Whether the caller may add `name` to this copy of a directory, or take it away.
+int MergerFs::CheckWritable(const Caller& caller, const File& dir, const char* name) const {
+    const auto st = dir.Stat();
+    if (!st.ok()) return st.error();
+    const auto file = StatIn(dir, name);
+    if (file && (st->st_mode & S_ISVTX) != 0 && caller.uid != 0 && caller.uid != st->st_uid &&
+        caller.uid != file->st_uid) {
+        return EPERM;
+    }
+    return AsCaller(caller, dir, [&] {
+        return faccessat(dir.fd.get(), ".", W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno;
+    });
 }
 
 // Beforehand, or a call that fails would still have removed the copies that are empty.
@@ -235,6 +271,7 @@ int MergerFs::Link(const Caller& caller, const File& file, const File& dir, cons
     const auto link = [&](const File& copy) {
         const auto parent = CopyOn(copy.source, caller, dir);
         if (!parent.ok()) return parent.error();
+        if (const int error = CheckWritable(caller, *parent, name); error != 0) return error;
         // The caller has reached the shown copy, though perhaps by another of its names.
         return AsCaller(caller, copy.source == file.source ? *parent : copy,
                         [&] { return MirrorFs::Link(caller, copy, *parent, name); });
@@ -248,7 +285,7 @@ int MergerFs::Link(const Caller& caller, const File& file, const File& dir, cons
 }
 
 int MergerFs::Remove(const Caller& caller, const File& dir, const char* name, int flags) {
-    auto dirs = DirsWith(dir, name);
+    auto dirs = DirsWithItsKind(dir, name);
     if (!dirs.ok() || dirs->empty()) return dirs.ok() ? ENOENT : dirs.error();
     if (IsReadOnly(dirs->front())) return EROFS;
     int error = flags == AT_REMOVEDIR ? CheckEmpty(dirs->front(), name) : 0;
@@ -265,12 +302,12 @@ int MergerFs::Remove(const Caller& caller, const File& dir, const char* name, in
 int MergerFs::Rename(const Caller& caller, const File& dir, const char* name, const File& new_dir,
                      const char* new_name, unsigned int flags) {
     if ((flags & ~RENAME_NOREPLACE) != 0) return EINVAL;
-    auto sources = DirsWith(dir, name);
+    auto sources = DirsWithItsKind(dir, name);
     if (!sources.ok() || sources->empty()) return sources.ok() ? ENOENT : sources.error();
     if (IsReadOnly(sources->front())) return EROFS;
     std::erase_if(*sources, [&](const File& copy) { return IsReadOnly(copy); });
 
-    const auto targets = DirsWith(new_dir, new_name);
+    auto targets = DirsWith(new_dir, new_name);
     if (!targets.ok()) return targets.error();
     if (!targets->empty() && flags != 0) return EEXIST;
     for (const File& target : *targets) {
@@ -279,21 +316,41 @@ int MergerFs::Rename(const Caller& caller, const File& dir, const char* name, co
     }
 
     // What can be refused is refused before anything has moved.
+    if (const int error = targets->empty() ? 0 : CheckEmpty(targets->front(), new_name)) {
+        return error;
+    }
+    std::erase_if(*targets, [&](const File& copy) {
+        return IsOn(*sources, copy.source) || IsReadOnly(copy);
+    });
+    for (const File& target : *targets) {
+        if (const int error = CheckWritable(caller, target, new_name)) return error;
+    }
+    // A single call within one directory makes all these checks itself.
+    const bool is_simple = sources->size() == 1 && targets->empty() && &dir == &new_dir;
     std::vector<File> parents;
     for (const File& source : *sources) {
         auto parent = CopyOn(source.source, caller, new_dir);
         if (!parent.ok()) return parent.error();
         parents.push_back(std::move(*parent));
-    }
-    int error = targets->empty() ? 0 : CheckEmpty(targets->front(), new_name);
+        if (is_simple) break;
 
-    for (size_t i = 0; i < parents.size() && error == 0; i++) {
+        if (const int error = CheckWritable(caller, source, name)) return error;
+        if (const int error = CheckWritable(caller, parents.back(), new_name)) return error;
+        const auto target = StatIn(parents.back(), new_name);
+        if (target && S_ISDIR(target->st_mode) != IsDirectory(source, name)) {
+            return S_ISDIR(target->st_mode) ? EISDIR : ENOTDIR;
+        }
+    }
+
+    // The shown copy last, as in Remove().
+    int error = 0;
+    for (size_t i = parents.size(); i-- > 0 && error == 0;) {
         error = AsCaller(caller, (*sources)[i], [&] {
             return MirrorFs::Rename(caller, (*sources)[i], name, parents[i], new_name, flags);
         });
     }
     for (const File& target : *targets) {
-        if (error != 0 || IsOn(*sources, target.source) || IsReadOnly(target)) continue;
+        if (error != 0) break;
         error = AsCaller(caller, target, [&] {
             const int unlinked = MirrorFs::Remove(caller, target, new_name, 0);
             return unlinked == EISDIR ? MirrorFs::Remove(caller, target, new_name, AT_REMOVEDIR)

@@ -46,6 +46,8 @@ class MergerFs : public extfuse::MirrorFs {
     int AsCaller(const Caller& caller, const File& copy, const std::function<int()>& action) const;
     Expected<std::vector<File>> HiddenCopiesOf(const File& file) const;
     Expected<std::vector<File>> DirsWith(const File& dir, const char* name) const;
+    Expected<std::vector<File>> DirsWithItsKind(const File& dir, const char* name) const;
+    int CheckWritable(const Caller& caller, const File& dir, const char* name) const;
     int CheckEmpty(const File& dir, const char* name);
     Expected<size_t> ChooseBranch(const std::vector<File>& dirs);
     Expected<File> CopyOn(size_t branch, const Caller& caller, const File& dir);

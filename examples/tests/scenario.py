@@ -8,6 +8,7 @@ import os
 import select
 import signal
 import stat
+import struct
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -119,6 +120,63 @@ def set_id_files_for_others(*options):
             os.close(os.open("at-once", os.O_CREAT, 0o6755))
             os.chmod("made", 0o6711)
         yield from (shown(mount.lower / name) for name in ("at-once", "made"))
+
+
+def set_acl(path, *entries):
+    """Gives everything to the owner, the group and others. An entry is (uid, permission bits)."""
+    users = [(2, bits, uid) for uid, bits in entries]
+    rest = [(4, 7, -1), *[(16, 7, -1)] * bool(users), (32, 7, -1)]
+    value = b"".join(struct.pack("<HHi", *entry) for entry in [(1, 7, -1), *users, *rest])
+    os.setxattr(path, "system.posix_acl_access", struct.pack("<I", 2) + value)
+
+
+@in_each_way
+def programs_of_others(*options):
+    with serving("extfuse-bindfs", f"--force-user={ALICE}", *options) as mount, inside(mount.path):
+        for name, owner in (("roots", 0), ("own", ALICE)):
+            make(mount.lower / name, b"program")
+            os.chown(mount.lower / name, owner, owner)
+            os.chmod(mount.lower / name, 0o4700)
+        with user(ALICE):
+            for name in ("own", "roots"):
+                yield attempt(lambda path: os.close(os.open(path, os.O_RDWR)), name)
+        with user(BOB):
+            yield attempt(set_acl, "roots")
+            yield attempt(os.setxattr, "roots", "system.nfs4_acl", b"")
+        yield shown(mount.lower / "roots")
+        with user(ALICE):
+            set_acl("roots")
+        yield shown(mount.lower / "roots")
+
+
+@in_each_way
+def branches_that_deny(*options):
+    first, second = branches()
+    for branch in (first, second):
+        for name in ("acl", "group", "dir", "private", "private/open"):
+            (branch / name).mkdir()
+            os.chmod(branch / name, 0o777)
+        make(branch / "dir/old", branch.name.encode())
+    make(first / "dir/target", b"target")
+    for name in ("acl/secret", "group/secret", "loose"):
+        make(second / name, b"secret")
+    set_acl(second / "acl", (BOB, 0))
+    os.chown(second / "group", 0, STAFF)
+    for name, mode in (("group", 0o707), ("dir", 0o755), ("private", 0o700)):
+        os.chmod(second / name, mode)
+    with union([first, second], *options) as mount, inside(mount.path), user(BOB, STAFF):
+        yield attempt(read, "acl/secret"), attempt(read, "group/secret")
+        yield attempt(os.rename, "dir/old", "dir/target"), read("dir/target").decode()
+        yield attempt(os.rename, "loose", "private/open/new")
+
+
+@in_each_way
+def hidden_copy_of_another_type(*options):
+    first, second = branches()
+    make(first / "name")
+    (second / "name").mkdir()
+    with union([first, second], *options) as mount:
+        yield attempt(os.unlink, mount.path / "name"), os.listdir(first), os.listdir(second)
 
 
 @in_each_way

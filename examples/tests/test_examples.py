@@ -90,6 +90,22 @@ def test_a_shown_owner_cannot_make_a_program_that_runs_as_the_real_one(seen):
     assert made == ["-rwxr-xr-x 1 0:0 0", "-rwx--x--x 1 0:0 0"]
 
 
+def test_a_program_of_another_user_cannot_be_mapped_or_opened_up_with_its_bit(seen):
+    assert in_each_way(seen, "programs_of_others") == [
+        *(None, "EPERM", "EPERM", "EPERM"),
+        *("-rws------ 1 0:0 7", "-rwxrwxrwx 1 0:0 7"),
+    ]
+
+
+def test_a_branch_keeps_out_whom_it_denies_and_a_refused_rename_loses_nothing(seen):
+    results = in_each_way(seen, "branches_that_deny")
+    assert results == [["EACCES", "EACCES"], ["EACCES", "target"], "EACCES"]
+
+
+def test_a_file_can_be_removed_from_in_front_of_a_directory(seen):
+    assert in_each_way(seen, "hidden_copy_of_another_type") == [[None, [], ["name"]]]
+
+
 def test_each_mirrored_user_is_the_owner(seen):
     assert in_each_way(seen, "mirrored_users") == [
         *("-rw------- 1 2001:0 4", None, None),

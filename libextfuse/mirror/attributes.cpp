@@ -134,7 +134,16 @@ int Server::Listxattr(Request& r, size_t size) {
     return 0;
 }
 
+// The VFS leaves this namespace to the file system, but for POSIX ACLs on some kernels.
+int Server::CheckXattrChange(const Request& r, std::string_view name) const {
+    if (r.caller.uid == 0 || !name.starts_with("system.")) return 0;
+    const auto st = Shown(r.caller, r.node);
+    if (!st.ok()) return st.error();
+    return st->st_uid == r.caller.uid ? 0 : EPERM;
+}
+
 int Server::Setxattr(Request& r, const char* name, const char* value, size_t size, int flags) {
+    if (const int error = CheckXattrChange(r, name); error != 0) return error;
     const int error = WithFront(r.node, [&](const File& file) {
         return hooks_.SetXattr(r.caller, file, name, {value, size}, flags);
     });
@@ -143,6 +152,7 @@ int Server::Setxattr(Request& r, const char* name, const char* value, size_t siz
 }
 
 int Server::Removexattr(Request& r, const char* name) {
+    if (const int error = CheckXattrChange(r, name); error != 0) return error;
     const int error = WithFront(
             r.node, [&](const File& file) { return hooks_.RemoveXattr(r.caller, file, name); });
     cache_.UpdateAll(r.node);

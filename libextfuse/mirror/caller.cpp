@@ -31,13 +31,6 @@ void UseCapabilities(bool use) {
     if (syscall(__NR_capset, &header, sets) != 0) PLOG(FATAL) << "capset";
 }
 
-int WithoutCapabilities(const std::function<int()>& action) {
-    UseCapabilities(false);
-    const int error = action();
-    UseCapabilities(true);
-    return error;
-}
-
 }  // namespace
 
 Caller::Caller(fuse_req* request)
@@ -47,13 +40,13 @@ Caller::Caller(fuse_req* request)
       request_(request) {}
 
 // None if they cannot be read.
-std::vector<gid_t> Caller::Groups() const {
-    std::vector<gid_t> groups(32);
-    while (true) {
+const std::vector<gid_t>& Caller::Groups() const {
+    for (std::vector<gid_t> groups(32); !groups_;) {
         const size_t room = groups.size();
         groups.resize(std::max(fuse_req_getgroups(request_, room, groups.data()), 0));
-        if (groups.size() <= room) return groups;
+        if (groups.size() <= room) groups_ = groups;
     }
+    return *groups_;
 }
 
 bool Caller::InGroup(gid_t group) const {
@@ -64,14 +57,13 @@ int Caller::Attempt(const std::function<int()>& action) const {
     if (uid == 0) return action();
 
     const ThreadIds ids(uid, gid);
-    int error = WithoutCapabilities(action);
-    if (error != EACCES && error != EPERM) return error;
-
-    if (const std::vector<gid_t> groups = Groups(); !groups.empty()) {
-        SetThreadGroups(groups);
-        error = WithoutCapabilities(action);
-        SetThreadGroups({});
-    }
+    // A group can take rights away too, so it will not do to try without them first.
+    const std::vector<gid_t>& groups = Groups();
+    if (!groups.empty()) SetThreadGroups(groups);
+    UseCapabilities(false);
+    const int error = action();
+    UseCapabilities(true);
+    if (!groups.empty()) SetThreadGroups({});
     return error;
 }
 

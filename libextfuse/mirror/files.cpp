@@ -46,6 +46,7 @@ int Server::LowerFlags(int flags) const {
 }
 
 int Server::Open(Request& r, fuse_file_info* file) {
+    if (const int error = hooks_.CheckOpen(r.caller, r.node.file, file->flags)) return error;
     base::unique_fd fd(open(r.node.file.ProcPath().c_str(), LowerFlags(file->flags)));
     if (fd < 0) return errno;
     if ((file->flags & O_TRUNC) != 0) {

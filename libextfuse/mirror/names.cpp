@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,7 +63,10 @@ int Server::CheckReach(const Caller& caller, const File& file, bool* is_personal
         const auto dir = hooks_.OpenIn(file.source, path->substr(0, end + 1));
         const auto dir_stat = dir.ok() ? dir->Stat() : unexpected(dir.error());
         if (!dir_stat.ok()) return dir_stat.error();
-        if ((dir_stat->st_mode & 0111) == 0111) continue;
+        if ((dir_stat->st_mode & 0111) == 0111 &&
+            getxattr(dir->ProcPath().c_str(), "system.posix_acl_access", nullptr, 0) < 0) {
+            continue;
+        }
 
         *is_personal = true;
         const int error = caller.Attempt([&] {

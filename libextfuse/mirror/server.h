@@ -66,6 +66,7 @@ class Server {
     int Statfs(Request& r);
     int Getxattr(Request& r, const char* name, size_t size);
     int Listxattr(Request& r, size_t size);
+    int CheckXattrChange(const Request& r, std::string_view name) const;
     int Setxattr(Request& r, const char* name, const char* value, size_t size, int flags);
     int Removexattr(Request& r, const char* name);
     int WithFront(const Node& node, const std::function<int(const File&)>& action) const;

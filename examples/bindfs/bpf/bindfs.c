@@ -36,11 +36,25 @@ static __always_inline int bindfs_getattr(struct extfuse_ctx *ctx)
 	return bpf_extfuse_write(ctx, &attr, sizeof(attr)) ?: EXTFUSE_BACKING | EXTFUSE_KEEP;
 }
 
+static __always_inline int bindfs_open(struct extfuse_ctx *ctx)
+{
+	const __u32 both = EXTFUSE_F_BACKED | EXTFUSE_F_READ | EXTFUSE_F_WRITE;
+	struct extfuse_attr attr = {};
+
+	if ((ctx->flags & both) != both || !(ctx->mode & 06000))
+		return extfuse_mirror(ctx);
+	if (bpf_extfuse_read(ctx, EXTFUSE_SRC_BACKING, 0, &attr, sizeof(attr)) != sizeof(attr))
+		return -EPERM;
+	return bindfs_runs_as_another(ctx->uid, ctx->gid, &attr) ? -EPERM : EXTFUSE_BACKING;
+}
+
 EXTFUSE_CALLBACK(bindfs_request)
 {
 	switch (ctx->opcode) {
 	case FUSE_GETATTR:
 		return ctx->flags & EXTFUSE_F_BACKED ? bindfs_getattr(ctx) : EXTFUSE_SERVER;
+	case FUSE_OPEN:
+		return bindfs_open(ctx);
 	case FUSE_MKNOD:
 	case FUSE_MKDIR:
 		/* --create-with-perms needs the caller's mode, which no offer has */

@@ -54,6 +54,16 @@ static inline void bindfs_show(__u32 caller, __u32 type, struct extfuse_attr *at
 	attr->mode = (attr->mode & 07000) | bits;
 }
 
+/*
+ * Whether the file is a program that runs as somebody else.  A store to a mapping
+ * would change it and keep it so, where a write() clears the set-id bits.
+ */
+static inline int bindfs_runs_as_another(__u32 uid, __u32 gid, const struct extfuse_attr *stored)
+{
+	return uid && ((stored->mode & 04000 && stored->uid != uid) ||
+		       ((stored->mode & 02010) == 02010 && stored->gid != gid));
+}
+
 /* The owner and the group, in the source, of a file that this caller makes */
 static inline __u32 bindfs_new_uid(__u32 uid)
 {

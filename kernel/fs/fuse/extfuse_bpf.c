@@ -205,7 +205,7 @@ __bpf_kfunc int bpf_extfuse_read(struct extfuse_ctx *ctx, u32 source,
 	u32 copied = max(ret, 0);
 
 	/* A view is kept by these too */
-	if (source != EXTFUSE_SRC_BACKING)
+	if (source != EXTFUSE_SRC_BACKING || ctx->opcode != FUSE_GETATTR)
 		call->particular = true;
 	memset(buf + copied, 0, buf__sz - copied);
 	return ret;

@@ -396,6 +396,17 @@ static inline u64 extfuse_who(u32 uid, u32 gid)
 	return (u64)gid << 32 | uid;
 }
 
+/* What EXTFUSE_SRC_BACKING gives */
+static inline struct extfuse_attr extfuse_attr_of(u32 uid, u32 gid, umode_t mode)
+{
+	return (struct extfuse_attr) {
+		.valid = EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | EXTFUSE_ATTR_MODE,
+		.uid = uid,
+		.gid = gid,
+		.mode = mode & S_IALLUGO,
+	};
+}
+
 /* @mode has the type too */
 static inline u64 extfuse_what(u32 opcode, u32 flags, umode_t mode)
 {

@@ -85,6 +85,7 @@ static noinline int extfuse_offer_anew(struct inode *inode, u32 opcode,
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	struct extfuse_call call __uninitialized;
 	struct extfuse_place place;
+	struct extfuse_attr real;
 	int err;
 
 	err = extfuse_get_place(inode, true, &place);
@@ -106,6 +107,13 @@ static noinline int extfuse_offer_anew(struct inode *inode, u32 opcode,
 	extfuse_call_set_place(&call, &place, inode->i_mode);
 	call.ctx.flags = flags;
 	call.ctx.mode = extfuse_backing_mode(inode);
+	if (opcode == FUSE_OPEN) {
+		const struct inode *owned = d_inode(get_fuse_inode(inode)->extfuse_dentry);
+
+		real = extfuse_attr_of(__kuid_val(owned->i_uid), __kgid_val(owned->i_gid),
+				       call.ctx.mode);
+		call.real = &real;
+	}
 	call.result = attr;
 	call.room = sizeof(*attr);
 	return extfuse_run_offer(conn, &call);

@@ -32,12 +32,9 @@ static noinline int extfuse_view_anew(struct inode *inode,
 	struct extfuse_conn *conn = extfuse_conn_of(inode);
 	struct extfuse_attr *shown = &view->shown;
 	struct extfuse_call call __uninitialized;
-	const struct extfuse_attr real = {
-		.valid = EXTFUSE_ATTR_UID | EXTFUSE_ATTR_GID | EXTFUSE_ATTR_MODE,
-		.uid = lower_32_bits(view->owner),
-		.gid = upper_32_bits(view->owner),
-		.mode = view->mode & S_IALLUGO,
-	};
+	const struct extfuse_attr real = extfuse_attr_of(lower_32_bits(view->owner),
+							 upper_32_bits(view->owner),
+							 view->mode);
 	struct extfuse_view *pair;
 	int verdict;
 

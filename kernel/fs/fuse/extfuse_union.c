@@ -221,7 +221,9 @@ static int extfuse_may_search(const struct path *root, struct inode *dir, int ma
 {
 	if (!dir)
 		return -ECHILD;
-	if ((READ_ONCE(dir->i_mode) & 0111) == 0111)
+	/* i_acl is NULL once the directory is known to have no ACL */
+	if ((READ_ONCE(dir->i_mode) & 0111) == 0111 &&
+	    (!IS_POSIXACL(dir) || !READ_ONCE(dir->i_acl)))
 		return 0;
 	return inode_permission(extfuse_idmap_of(root), dir, MAY_EXEC | mask);
 }

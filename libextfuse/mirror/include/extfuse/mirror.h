@@ -38,8 +38,7 @@ class Caller {
     bool InGroup(gid_t group) const;
 
     // Runs `action` with the caller's rights in place of the server's, for a file that the kernel
-    // has not checked the caller against. Root keeps all of its. After EACCES or EPERM, `action`
-    // may run a second time, with the supplementary groups.
+    // has not checked the caller against. Root keeps all of its.
     int Attempt(const std::function<int()>& action) const;
 
     uid_t uid;
@@ -48,9 +47,10 @@ class Caller {
     pid_t pid;
 
   private:
-    std::vector<gid_t> Groups() const;
+    const std::vector<gid_t>& Groups() const;
 
     fuse_req* request_;
+    mutable std::optional<std::vector<gid_t>> groups_;
 };
 
 // A lower file. No later change to a name makes it another one, so it is safe to act on as root.
@@ -138,6 +138,10 @@ class MirrorFs {
 
     // May change the owner, group and permission bits. Needs Settings::own_permissions.
     virtual void Show(const Caller& /*caller*/, struct stat* /*st*/) const {}
+    // May refuse the open of an existing file. `flags` are those of open().
+    virtual int CheckOpen(const Caller& /*caller*/, const File& /*file*/, int /*flags*/) {
+        return 0;
+    }
     virtual Expected<std::vector<DirEntry>> List(const File& dir);
     virtual Expected<struct statvfs> Statfs(const File& file);
 
