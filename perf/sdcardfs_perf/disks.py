@@ -76,7 +76,7 @@ class _Disk(Storage):
         if self._format.quotas:
             # vold gives a package's directory a project, which what is made in it inherits.
             project = [f"{GAME_PROJECT}", "+P"] if folder == GAME_FOLDER else ["0", "-P"]
-            directories = ["find", self.layout.lower / folder, "-type", "d"]
+            directories = ["find", str(self.layout.lower / folder), "-type", "d"]
             self.shell.run([*directories, "-exec", "chattr", "-p", *project, "{}", "+"])
 
     def drop_caches(self) -> None:
