@@ -138,8 +138,9 @@ struct extfuse_conn {
 	/* Entry in the list of bound connections */
 	struct list_head entry;
 
-	/* Of struct extfuse_mark, which are added and removed under @marks_lock */
+	/* Of struct extfuse_mark */
 	struct fsnotify_group *group;
+	/* Serializes finding, adding and removing those */
 	struct mutex marks_lock;
 
 	/* Protects @shrunk_dirs and @released */
