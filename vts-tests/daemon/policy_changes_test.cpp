@@ -6,6 +6,8 @@
 #include <linux/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include <android-base/strings.h>
 
 #include "support/fixture.h"
