@@ -8,7 +8,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
+#include <map>
+#include <mutex>
 #include <span>
+#include <tuple>
 
 #include <android-base/logging.h>
 
@@ -31,6 +35,23 @@ void UseCapabilities(bool use) {
     if (syscall(__NR_capset, &header, sets) != 0) PLOG(FATAL) << "capset";
 }
 
+bool MaySetGroups(pid_t thread) {
+    __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3, .pid = thread};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    return syscall(__NR_capget, &header, sets) != 0 ||
+           (sets[CAP_TO_INDEX(CAP_SETGID)].permitted & CAP_TO_MASK(CAP_SETGID)) != 0;
+}
+
+// None if they cannot be read.
+std::vector<gid_t> ReadGroups(fuse_req* request) {
+    std::vector<gid_t> groups(32);
+    while (true) {
+        const size_t room = groups.size();
+        groups.resize(std::max(fuse_req_getgroups(request, room, groups.data()), 0));
+        if (groups.size() <= room) return groups;
+    }
+}
+
 }  // namespace
 
 Caller::Caller(fuse_req* request)
@@ -39,14 +60,25 @@ Caller::Caller(fuse_req* request)
       pid(fuse_req_ctx(request)->pid),
       request_(request) {}
 
-// None if they cannot be read.
+// Reading them costs as much as two requests. Only a thread with CAP_SETGID can change them, so
+// those of any other are remembered for a moment.
 const std::vector<gid_t>& Caller::Groups() const {
-    for (std::vector<gid_t> groups(32); !groups_;) {
-        const size_t room = groups.size();
-        groups.resize(std::max(fuse_req_getgroups(request_, room, groups.data()), 0));
-        if (groups.size() <= room) groups_ = groups;
+    using Clock = std::chrono::steady_clock;
+    static std::mutex mutex;
+    static std::map<std::tuple<pid_t, uid_t, gid_t>, std::vector<gid_t>> known;
+    static Clock::time_point expiry;
+
+    if (groups_) return *groups_;
+    if (MaySetGroups(pid)) return groups_.emplace(ReadGroups(request_));
+
+    const std::lock_guard lock(mutex);
+    if (const auto now = Clock::now(); now >= expiry) {
+        known.clear();
+        expiry = now + std::chrono::seconds(1);
     }
-    return *groups_;
+    const auto [entry, is_new] = known.try_emplace({pid, uid, gid});
+    if (is_new) entry->second = ReadGroups(request_);
+    return groups_.emplace(entry->second);
 }
 
 bool Caller::InGroup(gid_t group) const {
