@@ -25,6 +25,7 @@ void* RunThread(void* argument) {
 }
 
 [[noreturn]] void RunChild(const std::function<int()>& call, pid_t parent) {
+    prctl(PR_SET_NAME, "fuse-notify");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     _exit(getppid() == parent ? call() : ESRCH);
 }

@@ -177,12 +177,16 @@ std::vector<pid_t> Children(pid_t parent) {
 int ReapChildren() {
     int highest = 0;
     const auto none_left = [&] {
-        int status = 0;
-        pid_t ended = 0;
-        while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-            highest = std::max(highest, ShellStatus(status));
+        for (siginfo_t ended = {};; ended = {}) {
+            if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0) return true;
+            if (ended.si_pid == 0) return false;
+            // One that is at work when the daemon ends is meant to be killed.
+            const bool counts =
+                    Read("/proc/" + std::to_string(ended.si_pid) + "/comm") != "fuse-notify\n";
+            int status = 0;
+            waitpid(ended.si_pid, &status, 0);
+            if (counts) highest = std::max(highest, ShellStatus(status));
         }
-        return ended < 0;
     };
     if (!WaitUntil(none_left)) {
         ADD_FAILURE() << "a process is left";
