@@ -71,13 +71,21 @@ class _Disk(Storage):
         quotas = "project quotas" if self._format.quotas else "no quotas"
         return self._format.kind, f"{self._medium}, with {quotas} and no metadata checksums"
 
-    def move_game(self, folder: PurePath) -> None:
-        super().move_game(folder)
+    def reset(self, size: int = 0, files: int = 0) -> None:
+        super().reset(size, files)
         if self._format.quotas:
             # vold gives a package's directory a project, which what is made in it inherits.
-            project = [f"{GAME_PROJECT}", "+P"] if folder == GAME_FOLDER else ["0", "-P"]
-            directories = ["find", str(self.layout.lower / folder), "-type", "d"]
-            self.shell.run([*directories, "-exec", "chattr", "-p", *project, "{}", "+"])
+            self.shell.run(
+                ["chattr", "-p", str(GAME_PROJECT), "+P", self.layout.lower / GAME_FOLDER]
+            )
+
+    def move_game(self, folder: PurePath) -> None:
+        moves = folder != self.folder
+        super().move_game(folder)
+        if moves and self._format.quotas:
+            # In a shared folder each file has a project by its kind.
+            inherit = ["-exec", "chattr", "+P" if folder == GAME_FOLDER else "-P", "{}", "+"]
+            self.shell.run(["find", self.layout.lower / folder, "-type", "d", *inherit])
 
     def drop_caches(self) -> None:
         self._unmount()
