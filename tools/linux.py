@@ -26,6 +26,7 @@ PATCHABLE = (
     "Documentation/userspace-api/ioctl/ioctl-number.rst",
     "MAINTAINERS",
     "fs/fuse",
+    "fs/notify/fsnotify.c",
     "fs/notify/inotify/inotify_user.c",
     "include/linux/bpf.h",
     "include/linux/dcache.h",
